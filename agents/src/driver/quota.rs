@@ -1,0 +1,109 @@
+//! A project's limits. Nova, Neutron and Cinder differ only in details, and none creates or deletes anything.
+
+use async_trait::async_trait;
+use stackfleet_schemas::{Fields, Json, Object, json, kinds::cinder::is_volume_type_limit};
+
+use super::{Driver, Endpoint, read, rest, text, values, wire};
+use crate::openstack::{Error, Request, Result};
+
+const PER_TYPE: &str = "volume_type_quota";
+
+pub struct Quota {
+    /// The last segment of the path to the default limits.
+    pub defaults: &'static str,
+    /// Whether the service can list every project's limits.
+    pub lists: bool,
+}
+
+impl Quota {
+    /// All of a project's limits, or the defaults, as the service keeps them: one flat mapping.
+    async fn fetch(at: &Endpoint<'_>, target: String) -> Result<Fields> {
+        Self::limits_in(at, at.service.send(Request::get(target)).await?)
+    }
+
+    fn limits_in(at: &Endpoint<'_>, mut reply: Json) -> Result<Fields> {
+        match wire::take(&mut reply, at.kind.rest.envelope.0) {
+            Some(Json::Object(limits)) => Ok(limits.into_iter().filter(|(_, limit)| limit.is_number()).collect()),
+            _ => Err(Error::unreadable(format!("{} sent no quota", at.service.api))),
+        }
+    }
+
+    async fn fetch_defaults(&self, at: &Endpoint<'_>, project: &str) -> Result<Fields> {
+        Self::fetch(at, format!("{}/{}", at.path_of(project), self.defaults)).await
+    }
+
+    fn decode(at: &Endpoint<'_>, project: &str, limits: Fields) -> Result<Object> {
+        let per_type: Fields = limits.clone().into_iter().filter(|(key, _)| is_volume_type_limit(key)).collect();
+        let mut wire = Json::Object(limits);
+        (wire["id"], wire["project_id"], wire[PER_TYPE]) = (project.into(), project.into(), per_type.into());
+        wire::decode(at, &wire)
+    }
+
+    fn flatten(fields: &Fields) -> Fields {
+        let per_type = fields.get(PER_TYPE).and_then(Json::as_object).into_iter().flatten();
+        let plain = fields.iter().filter(|(name, _)| !matches!(name.as_str(), "project" | PER_TYPE));
+        plain.chain(per_type).map(|(name, limit)| (name.clone(), limit.clone())).collect()
+    }
+
+    /// Sends only `limits`, with the default in place of each null.
+    async fn set(&self, at: &Endpoint<'_>, project: &str, mut limits: Fields) -> Result<Object> {
+        if limits.values().any(Json::is_null) {
+            let defaults = self.fetch_defaults(at, project).await?;
+            // A limit without a default belongs to a volume type that is gone.
+            limits.retain(|name, limit| {
+                !limit.is_null() || defaults.get(name).map(|default| limit.clone_from(default)).is_some()
+            });
+        }
+        if limits.is_empty() {
+            return Self::decode(at, project, limits);
+        }
+        let reply = at.service.send(Request::put(at.path_of(project)).json(rest::wrap(at, json!(limits)))).await?;
+        Self::decode(at, project, Self::limits_in(at, reply)?)
+    }
+}
+
+#[async_trait]
+impl Driver for Quota {
+    async fn list(&self, at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Vec<Object>> {
+        read::by_ids(at, &values(patterns, "project")).await
+    }
+
+    async fn list_ids(&self, at: &Endpoint<'_>, ids: &[&str]) -> Result<Vec<Object>> {
+        if !self.lists || ids.len() <= read::FEW {
+            return Ok(Vec::new());
+        }
+        let listed = at.fetch_list(at.kind.rest.path, at.kind.rest.envelope.1).await?;
+        let decode = |wire: &Json| Some(Self::decode(at, wire["project_id"].as_str()?, wire.as_object()?.clone()));
+        listed.iter().filter_map(decode).collect()
+    }
+
+    async fn get(&self, at: &Endpoint<'_>, project: &str) -> Result<Option<Object>> {
+        match Self::fetch(at, at.path_of(project)).await {
+            // Nova asks Keystone about the project, and reports its absence as a bad request.
+            Err(error) if error.is_absence() || error.message.contains("is not a valid project") => Ok(None),
+            limits => Self::decode(at, project, limits?).map(Some),
+        }
+    }
+
+    async fn create(&self, at: &Endpoint<'_>, fields: &Fields) -> Result<Object> {
+        self.set(at, text(fields, "project"), Self::flatten(fields)).await
+    }
+
+    async fn update(&self, at: &Endpoint<'_>, current: &Object, changes: &Fields) -> Result<Object> {
+        self.set(at, &current.id, Self::flatten(changes)).await
+    }
+
+    /// `declared` has a null for each limit that was ours. With none, the project is going, and all its limits with it.
+    async fn delete(&self, at: &Endpoint<'_>, object: &Object, declared: &Fields) -> Result<()> {
+        let ours = Self::flatten(declared);
+        if !ours.is_empty() {
+            let (current, defaults) =
+                futures::try_join!(Self::fetch(at, at.path_of(&object.id)), self.fetch_defaults(at, &object.id))?;
+            // The service's delete would also reset the limits that someone else set.
+            if current.iter().any(|(name, limit)| !ours.contains_key(name) && defaults.get(name) != Some(limit)) {
+                return self.set(at, &object.id, ours).await.map(drop);
+            }
+        }
+        rest::delete(at, &object.id).await
+    }
+}

@@ -1,0 +1,108 @@
+//! Between the config's field names and the API's JSON.
+
+use stackfleet_schemas::{
+    Field, Fields, Json, Object,
+    field::{Fallback, Mode},
+    types::Type,
+};
+
+use super::Endpoint;
+use crate::openstack::{Error, Result};
+
+const MARK_IN_PROSE: (&str, &str) = ("Managed by stackfleet (", ")");
+
+/// `fields` with `mark` in the place that the kind keeps for it.
+pub fn marked(at: &Endpoint<'_>, fields: &Fields, mark: Option<&str>) -> Fields {
+    let (before, after) = if at.kind.mark == "description" { MARK_IN_PROSE } else { ("", "") };
+    let mut fields = fields.clone();
+    fields.extend(mark.map(|mark| (at.kind.mark.to_owned(), format!("{before}{mark}{after}").into())));
+    fields
+}
+
+pub fn decode(at: &Endpoint<'_>, wire: &Json) -> Result<Object> {
+    let mut wire = wire.clone();
+    if !wire.is_object() {
+        return Err(Error::unreadable(format!("{} sent no {}", at.service.api, at.kind)));
+    }
+    at.driver.received(&mut wire);
+    let id = wire["id"]
+        .as_str()
+        .ok_or_else(|| Error::unreadable(format!("{} sent a {} with no ID", at.service.api, at.kind)))?;
+    let mut object = Object::new(id, decode_fields(&at.kind.fields, &wire));
+    let carried = object.text(at.kind.mark).to_owned();
+    if at.kind.mark != "description" {
+        object.mark = Some(carried);
+    } else if let Some(mark) = carried.strip_prefix(MARK_IN_PROSE.0).and_then(|rest| rest.strip_suffix(MARK_IN_PROSE.1))
+    {
+        object.mark = Some(mark.to_owned());
+        object.fields.insert("description".into(), "".into());
+    }
+    Ok(object)
+}
+
+pub fn decode_all<'w>(at: &Endpoint<'_>, wires: impl IntoIterator<Item = &'w Json>) -> Result<Vec<Object>> {
+    wires.into_iter().map(|wire| decode(at, wire)).collect()
+}
+
+/// A field that the service does not show, and that has no default, is left out: it is unknown, not different.
+fn decode_fields(fields: &[Field], wire: &Json) -> Fields {
+    let readable =
+        fields.iter().filter(|field| !field.secret && !matches!(field.mode, Mode::Option | Mode::Retired(_)));
+    let decoded = readable.filter_map(|field| {
+        let found = field.wire.split('/').try_fold(wire, |parent, key| parent.get(key));
+        let value = match (found, &field.default) {
+            (Some(value), Fallback::Value(default)) if value.is_null() || value == "" => default.clone(),
+            (None, Fallback::Value(default)) => default.clone(),
+            (found, _) => decode_value(&field.ty, found?),
+        };
+        Some((field.name.to_owned(), value))
+    });
+    decoded.collect()
+}
+
+fn decode_value(ty: &Type, wire: &Json) -> Json {
+    match (ty, wire) {
+        (Type::List(item) | Type::Set(item), Json::Array(items)) => {
+            items.iter().map(|each| decode_value(item, each)).collect()
+        }
+        (Type::Record(fields), Json::Object(_)) => decode_fields(fields, wire).into(),
+        _ => ty.coerce(wire).unwrap_or_else(|_| wire.clone()),
+    }
+}
+
+/// The body for `fields`, without those that have a call of their own.
+pub fn encode(at: &Endpoint<'_>, fields: &Fields, current: Option<&Object>) -> Json {
+    let mut wire = encode_fields(&at.kind.fields, fields);
+    at.driver.sending(&mut wire, current);
+    wire
+}
+
+fn encode_fields(fields: &[Field], values: &Fields) -> Json {
+    let mut wire = Json::Object(Fields::new());
+    for field in fields.iter().filter(|field| !field.separate && field.mode != Mode::Option) {
+        if let Some(value) = values.get(field.name) {
+            *field.wire.split('/').fold(&mut wire, |parent, key| &mut parent[key]) = encode_value(&field.ty, value);
+        }
+    }
+    wire
+}
+
+fn encode_value(ty: &Type, value: &Json) -> Json {
+    match (ty, value) {
+        (Type::List(item) | Type::Set(item), Json::Array(items)) => {
+            items.iter().map(|each| encode_value(item, each)).collect()
+        }
+        (Type::Record(fields), Json::Object(values)) => encode_fields(fields, values),
+        _ => value.clone(),
+    }
+}
+
+/// Removes `key` from a JSON object.
+pub fn take(wire: &mut Json, key: &str) -> Option<Json> {
+    wire.as_object_mut()?.remove(key)
+}
+
+/// The elements of a JSON array; anything else has none.
+pub fn items(wire: &Json) -> &[Json] {
+    wire.as_array().map_or(&[], Vec::as_slice)
+}

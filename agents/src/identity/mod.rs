@@ -1,0 +1,37 @@
+//! The identity agent's odd kinds.
+
+mod footing;
+mod membership;
+mod role_assignment;
+
+use std::time::Duration;
+
+pub use footing::footing;
+use stackfleet_schemas::KindRef;
+
+use crate::{
+    driver::{Driver, Endpoint},
+    openstack::{Request, Result, retry::Retry},
+};
+
+pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
+    match kind.name {
+        "membership" => Some(&membership::Membership),
+        "role_assignment" => Some(&role_assignment::RoleAssignment),
+        _ => None,
+    }
+}
+
+/// A replica or a cache can deny a fresh grant for this long.
+const GRANT_LAG: Duration = Duration::from_millis(1500);
+
+/// Whether the grant at `path` exists. A no must hold for a while to be believed.
+async fn grant_exists(at: &Endpoint<'_>, path: &str) -> Result<bool> {
+    let mut retry = Retry::new();
+    while at.service.send_if_present(Request::get(path)).await?.is_none() {
+        if !retry.within(GRANT_LAG).await {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,20 @@
+//! The agents: they read and write OpenStack on the coordinator's behalf, in its process or over NATS.
+
+mod compute;
+mod create;
+mod driver;
+pub mod fleet;
+mod identity;
+mod network;
+pub mod openstack;
+mod storage;
+mod worker;
+
+pub use worker::{Delivery, Worker};
+
+/// Must run before any HTTP or NATS client is built.
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but it is the provider that async-nats brings")]
+pub fn install_tls_provider() {
+    // It fails only when a provider is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}

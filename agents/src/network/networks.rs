@@ -1,0 +1,64 @@
+//! Where Neutron's JSON for networks, subnets and their sharing differs from our fields.
+
+use stackfleet_schemas::{Json, Object, json, types::parse_cidr};
+
+use crate::driver::{Driver, wire};
+
+const PROVIDER: &[&str] = &["provider:network_type", "provider:physical_network", "provider:segmentation_id"];
+
+/// A network with one segment has that segment's keys as its own.
+pub struct Network;
+
+impl Driver for Network {
+    fn extra_keys(&self) -> &'static [&'static str] {
+        PROVIDER
+    }
+
+    fn received(&self, wire: &mut Json) {
+        if wire["provider:network_type"].is_string() {
+            wire["segments"] = json!([PROVIDER.iter().map(|key| (*key, wire[*key].clone())).collect::<Json>()]);
+        }
+    }
+
+    fn sending(&self, wire: &mut Json, _: Option<&Object>) {
+        let Some(segments) = wire::take(wire, "segments") else { return };
+        match wire::items(&segments) {
+            [] => {}
+            [Json::Object(only)] => only.iter().for_each(|(key, value)| wire[key] = value.clone()),
+            _ => wire["segments"] = segments,
+        }
+    }
+}
+
+pub struct Subnet;
+
+impl Driver for Subnet {
+    fn received(&self, wire: &mut Json) {
+        wire["no_gateway"] = wire["gateway_ip"].is_null().into();
+        wire["prefixlen"] = wire["cidr"].as_str().and_then(parse_cidr).map(|cidr| cidr.prefix_len()).into();
+    }
+
+    fn sending(&self, wire: &mut Json, current: Option<&Object>) {
+        match (wire::take(wire, "no_gateway").and_then(|flag| flag.as_bool()), current) {
+            (Some(true), _) => wire["gateway_ip"] = Json::Null,
+            (Some(false), Some(current)) if wire["gateway_ip"].is_null() => {
+                // The address that Neutron would have chosen at creation.
+                let first = parse_cidr(current.text("cidr")).and_then(|cidr| cidr.hosts().next());
+                wire["gateway_ip"] = first.map(|address| address.to_string()).into();
+            }
+            _ => {}
+        }
+        if current.is_none() && wire["ip_version"].is_null() {
+            wire["ip_version"] =
+                if wire["cidr"].as_str().is_some_and(|cidr| cidr.contains(':')) { 6 } else { 4 }.into();
+        }
+    }
+}
+
+pub struct Rbac;
+
+impl Driver for Rbac {
+    fn sending(&self, wire: &mut Json, _: Option<&Object>) {
+        wire["object_type"] = "network".into();
+    }
+}

@@ -1,0 +1,58 @@
+//! A call to a service, apart from where it goes and how it is sent.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::Method;
+use stackfleet_schemas::Json;
+
+#[derive(Clone)]
+pub struct Request {
+    pub(super) method: Method,
+    /// Relative to the endpoint, with any query. Users' text enters it through [`escape`].
+    pub(super) target: String,
+    pub(super) body: Option<Json>,
+    /// Whether sending it twice does no harm.
+    pub(super) repeatable: bool,
+}
+
+/// Text as one path segment or query value.
+pub fn escape(text: &str) -> impl std::fmt::Display {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(text, ESCAPED)
+}
+
+impl Request {
+    fn new(method: Method, target: impl Into<String>) -> Self {
+        Self { repeatable: method != Method::POST, method, target: target.into(), body: None }
+    }
+
+    pub fn get(target: impl Into<String>) -> Self {
+        Self::new(Method::GET, target)
+    }
+
+    pub fn post(target: impl Into<String>) -> Self {
+        Self::new(Method::POST, target)
+    }
+
+    pub fn put(target: impl Into<String>) -> Self {
+        Self::new(Method::PUT, target)
+    }
+
+    pub fn patch(target: impl Into<String>) -> Self {
+        Self::new(Method::PATCH, target)
+    }
+
+    pub fn delete(target: impl Into<String>) -> Self {
+        Self::new(Method::DELETE, target)
+    }
+
+    #[must_use]
+    pub fn json(self, body: Json) -> Self {
+        Self { body: Some(body), ..self }
+    }
+
+    /// Overrules what the method implies.
+    #[must_use]
+    pub fn repeatable(self, repeatable: bool) -> Self {
+        Self { repeatable, ..self }
+    }
+}

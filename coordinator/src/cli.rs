@@ -1,0 +1,113 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+use stackfleet_schemas::{Address, Agent};
+
+use crate::{load::Variables, report::Document, settings::Flags};
+
+/// Makes an OpenStack cloud match a config.
+#[derive(Parser)]
+#[command(name = "stackfleet", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub settings: Flags,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check a config, without reaching the cloud
+    Validate(ConfigArgs),
+    /// Show what an apply would change
+    Plan(PlanArgs),
+    /// Make the cloud match a config, or a saved plan
+    Apply(ApplyArgs),
+    /// Delete everything that a stack made
+    Destroy(DestroyArgs),
+    /// Serve one group of services to the fleet
+    Agent {
+        /// identity, network, compute, storage or baremetal
+        service: Agent,
+    },
+    /// Show the agents that are running, and name those that are not
+    Status {
+        /// Print one JSON document
+        #[arg(long)]
+        json: bool,
+    },
+    /// Make the key that the fleet's secrets are sealed to, and print its public half
+    Keygen {
+        /// Where to write the private half, for the agents' `seal_key_file`
+        file: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub struct ConfigArgs {
+    /// A config file, or a folder of them
+    #[arg(default_value = ".")]
+    pub path: PathBuf,
+    #[command(flatten)]
+    pub variables: Variables,
+}
+
+/// What plan, apply and destroy share.
+#[derive(Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub config: ConfigArgs,
+    /// Limit the run to this address, what lies under it, and what those need
+    #[arg(long, value_name = "ADDRESS")]
+    pub target: Vec<Address>,
+    /// With false, read only the declarations that changed since the last apply
+    #[arg(long, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
+    pub refresh: bool,
+    /// Start over with this machine's fingerprint key, sending each password once more
+    #[arg(long)]
+    pub rekey: bool,
+    /// Print one JSON document
+    #[arg(long)]
+    pub json: bool,
+    /// Also write the result as HTML or Markdown, by the file's ending
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<Document>,
+}
+
+#[derive(Args)]
+pub struct PlanArgs {
+    #[command(flatten)]
+    pub run: RunArgs,
+    /// Plan the deletion of everything that the stack made
+    #[arg(long)]
+    pub destroy: bool,
+    /// Save the plan, for `stackfleet apply FILE`
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    /// Exit with 0 for no changes, 1 for an error and 2 for changes
+    #[arg(long)]
+    pub detailed_exitcode: bool,
+}
+
+#[derive(Args)]
+pub struct ApplyArgs {
+    #[command(flatten)]
+    pub run: RunArgs,
+    /// Do not ask first
+    #[arg(long)]
+    pub auto_approve: bool,
+    /// Consent to the steps that lose data: all of them, or those under an address
+    #[arg(long, value_name = "ADDRESS", num_args = 0..=1, require_equals = true, default_missing_value = "*")]
+    pub allow_data_loss: Vec<Address>,
+}
+
+#[derive(Args)]
+pub struct DestroyArgs {
+    #[command(flatten)]
+    pub run: RunArgs,
+    /// Do not ask first
+    #[arg(long)]
+    pub auto_approve: bool,
+}

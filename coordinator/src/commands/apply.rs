@@ -1,0 +1,163 @@
+//! `apply` and `destroy`: take the stack, plan, get consent, execute, report.
+
+use std::{io::BufRead, time::Duration};
+
+use anyhow::{bail, ensure};
+use itertools::Itertools;
+use stackfleet_schemas::Address;
+
+use super::{
+    saved_plan::{self, Promise},
+    session::{Backend, Job, Session},
+};
+use crate::{
+    Exit,
+    cli::{ApplyArgs, DestroyArgs, RunArgs},
+    execute::{self, Run},
+    ledger::{Header, Record, Writer},
+    plan::Plan,
+    report::{self, Outcome, Progress},
+    settings::Settings,
+};
+
+/// What the user has agreed to before seeing the plan.
+struct Consent<'a> {
+    unasked: bool,
+    /// `*` stands for every address.
+    data_loss: &'a [Address],
+    /// A saved plan, which this one must equal.
+    promise: Option<Promise>,
+}
+
+pub async fn apply(args: &ApplyArgs, settings: &Settings) -> anyhow::Result<Exit> {
+    let (job, promise) = match saved_plan::open(&args.run, settings)? {
+        Some((job, promise)) => (job, Some(promise)),
+        None => (Job::from_config(&args.run, false)?, None),
+    };
+    let consent =
+        Consent { unasked: args.auto_approve || promise.is_some(), data_loss: &args.allow_data_loss, promise };
+    run(&args.run, settings, job, consent).await
+}
+
+pub async fn destroy(args: &DestroyArgs, settings: &Settings) -> anyhow::Result<Exit> {
+    let consent = Consent { unasked: args.auto_approve, data_loss: &[], promise: None };
+    run(&args.run, settings, Job::from_config(&args.run, true)?, consent).await
+}
+
+async fn run(args: &RunArgs, settings: &Settings, job: Job, consent: Consent<'_>) -> anyhow::Result<Exit> {
+    let origin = &job.config.origin;
+    let backend = Backend::open(settings, origin).await?;
+    let host = whoami::fallible::hostname().unwrap_or_default();
+    let holder = format!("{}@{host} (process {})", whoami::username(), std::process::id());
+    let (ledger, mut writer) = backend.store().lock(&origin.stack, holder).await?;
+    let exit = async {
+        let session = Session::start(settings, backend, &job, ledger, !job.options.destroy).await?;
+        let plan = settled_plan(&session, &job).await?;
+        approve(args, &session, &job, &plan, &consent)?;
+        carry_out(args, &session, &job, &plan, &mut *writer).await
+    };
+    let exit = exit.await;
+    let released = writer.release().await;
+    exit.and_then(|exit| released.map(|()| exit))
+}
+
+/// A create that an earlier run sent may still be running. Until it shows up or cannot any more, nothing is safe.
+async fn settled_plan(session: &Session<'_>, job: &Job) -> anyhow::Result<Plan> {
+    let mut plan = session.plan(job).await?;
+    if let Some(first) = plan.unsettled.first() {
+        let (seconds, count) = (session.settings.settle_time, report::counted(plan.unsettled.len(), "create"));
+        report::notice(&format!("Waiting up to {seconds} s for {count} of an interrupted run, such as {first}."));
+    }
+    while !plan.unsettled.is_empty() {
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        plan = session.plan(job).await?;
+    }
+    Ok(plan)
+}
+
+fn approve(args: &RunArgs, session: &Session<'_>, job: &Job, plan: &Plan, consent: &Consent<'_>) -> anyhow::Result<()> {
+    if let Some(promise) = &consent.promise {
+        promise.check(plan, session)?;
+    }
+    if plan.changes.is_empty() {
+        return Ok(());
+    }
+    let shown = Outcome::planned(&job.config.origin.stack, plan).text();
+    match (args.json, consent.unasked) {
+        (false, _) => report::print(&shown)?,
+        (true, false) => anstream::eprint!("{shown}"),
+        (true, true) => {}
+    }
+    execute::check(plan, &session.hands)?;
+
+    let everything = Address::from_iter(["*"]);
+    let allowed = |address: &Address| {
+        job.options.destroy || consent.data_loss.iter().any(|each| *each == everything || each.contains(address))
+    };
+    let losses = plan
+        .changes
+        .iter()
+        .filter(|(address, change)| change.data_loss.is_some() && !allowed(address))
+        .map(|(address, _)| address)
+        .collect_vec();
+    if consent.unasked {
+        let listed = losses.iter().take(10).join(", ");
+        ensure!(
+            losses.is_empty(),
+            "nothing was changed: this plan has {} with data loss ({listed}); consent with --allow-data-loss, or --allow-data-loss=ADDRESS",
+            report::counted(losses.len(), "step")
+        );
+        return Ok(());
+    }
+    let warning = if losses.is_empty() {
+        String::new()
+    } else {
+        format!(", including {} with data loss", report::counted(losses.len(), "step"))
+    };
+    anstream::eprint!(
+        "\n{} `{}`{warning}? Only `yes` goes on: ",
+        if job.options.destroy { "Destroy" } else { "Apply this to" },
+        report::printable(&job.config.origin.stack)
+    );
+    match std::io::stdin().lock().lines().next().transpose()? {
+        Some(answer) if answer.trim() == "yes" => Ok(()),
+        Some(_) => bail!("cancelled; nothing was changed"),
+        None => bail!("nothing was changed: there is nobody to ask; use --auto-approve"),
+    }
+}
+
+async fn carry_out(
+    args: &RunArgs,
+    session: &Session<'_>,
+    job: &Job,
+    plan: &Plan,
+    writer: &mut dyn Writer,
+) -> anyhow::Result<Exit> {
+    let origin = &job.config.origin;
+    let mut progress = Progress::new(&origin.stack, plan);
+    let cloud = &session.hands.cloud;
+    let header = Some(Header::new(origin, &cloud.caller.cloud_id, &cloud.place))
+        .filter(|header| session.ledger.header.as_ref() != Some(header));
+    let mut result = Ok(());
+    if !plan.steps.is_empty() || !plan.records.is_empty() || (header.is_some() && session.ledger.binding().is_some()) {
+        let parallelism = session.settings.parallelism.get().into();
+        let run = Run {
+            stack: &origin.stack,
+            plan,
+            hands: &session.hands,
+            key: &session.key,
+            parallelism,
+            stop: super::stop_signal()?,
+        };
+        result = execute::execute(run, writer, header.map(Record::Header).into_iter().collect(), &mut |event| {
+            progress.show(event)
+        })
+        .await;
+    }
+    let outcome = progress.finish();
+    // An error before the first step leaves nothing to report but itself.
+    if result.is_ok() || outcome.has_begun() {
+        outcome.publish(args.json, args.report.as_ref())?;
+    }
+    result.map(|()| if outcome.succeeded() { Exit::Success } else { Exit::Failure })
+}

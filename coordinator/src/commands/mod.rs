@@ -1,0 +1,90 @@
+//! What each command does.
+
+mod apply;
+mod fleet;
+mod saved_plan;
+mod session;
+
+use anyhow::ensure;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use self::session::{Job, Session};
+use crate::{
+    Exit,
+    cli::{Cli, Command, ConfigArgs, PlanArgs},
+    load::{self, Config},
+    report::{self, Outcome},
+    settings::Settings,
+};
+
+pub async fn run(cli: Cli) -> anyhow::Result<Exit> {
+    let settings = || Settings::load(&cli.settings);
+    match &cli.command {
+        Command::Validate(config) => validate(config),
+        Command::Plan(args) => plan(args, &settings()?).await,
+        Command::Apply(args) => apply::apply(args, &settings()?).await,
+        Command::Destroy(args) => apply::destroy(args, &settings()?).await,
+        Command::Agent { service } => fleet::agent(*service, &settings()?).await,
+        Command::Status { json } => fleet::status(*json, &settings()?).await,
+        Command::Keygen { file } => fleet::keygen(file),
+    }
+}
+
+fn load_nonempty(args: &ConfigArgs) -> anyhow::Result<Config> {
+    let config = load::load(&args.path, &args.variables)?;
+    ensure!(
+        !config.desired.resources.is_empty(),
+        "{} declares nothing; to delete a whole stack, use `stackfleet destroy`",
+        args.path.display()
+    );
+    Ok(config)
+}
+
+fn validate(args: &ConfigArgs) -> anyhow::Result<Exit> {
+    let config = load_nonempty(args)?;
+    let count = config.desired.resources.iter().filter(|resource| resource.lookup.is_none()).count();
+    report::print(&format!(
+        "The config of `{}` is valid: {}.\n",
+        report::printable(&config.origin.stack),
+        report::counted(count, "resource")
+    ))?;
+    Ok(Exit::Success)
+}
+
+async fn plan(args: &PlanArgs, settings: &Settings) -> anyhow::Result<Exit> {
+    let job = Job::from_config(&args.run, args.destroy)?;
+    let store = session::Backend::open(settings, &job.config.origin).await?;
+    let ledger = store.read(&job.config.origin).await?;
+    let session = Session::start(settings, store, &job, ledger, args.out.is_some()).await?;
+    let plan = session.plan(&job).await?;
+
+    let outcome = Outcome::planned(&job.config.origin.stack, &plan);
+    outcome.publish(args.run.json, args.run.report.as_ref())?;
+    let blocked = plan.changes.values().filter(|change| !change.blockers.is_empty()).count();
+    if let Some(path) = &args.out {
+        saved_plan::save(path, job, &plan, &session)?;
+        report::notice(&format!("Saved. To carry it out: stackfleet apply {}", path.display()));
+    }
+    ensure!(
+        blocked == 0,
+        "{} blocked by objects that are not this stack's to delete",
+        report::counted(blocked, "delete")
+    );
+    Ok(if args.detailed_exitcode && !plan.changes.is_empty() { Exit::Changes } else { Exit::Success })
+}
+
+/// Fires at the first Ctrl-C or SIGTERM. A second one ends the process.
+fn stop_signal() -> anyhow::Result<CancellationToken> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let stop = CancellationToken::new();
+    let fired = stop.clone();
+    tokio::spawn(async move {
+        for _ in 0..2 {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            fired.cancel();
+        }
+        std::process::exit(130);
+    });
+    Ok(stop)
+}

@@ -1,0 +1,164 @@
+//! What plan, apply and destroy have in common: a config, its ledger, its cloud, and the way to a plan.
+
+use anyhow::ensure;
+use stackfleet_agents::fleet::Nats;
+
+use crate::{
+    cli::RunArgs,
+    ledger::{Ledger, Store, file::FileStore, fingerprint::FingerprintKey, kv::KvStore, unix_time},
+    link::{
+        Hands, Link,
+        fleet::{self, Fleet},
+        in_process::{self, InProcess},
+    },
+    load::{self, Config, Origin},
+    model::Resource,
+    observed::Observed,
+    plan::{self, Draft, Inputs, Options, Plan, Selection},
+    settings::Settings,
+};
+
+/// What the user asked for.
+pub struct Job {
+    pub config: Config,
+    pub options: Options,
+}
+
+impl Job {
+    pub fn from_config(args: &RunArgs, destroy: bool) -> anyhow::Result<Self> {
+        let config = if destroy {
+            load::load(&args.config.path, &args.config.variables)?
+        } else {
+            super::load_nonempty(&args.config)?
+        };
+        let selection = if args.target.is_empty() { Selection::All } else { Selection::Under(args.target.clone()) };
+        Ok(Self { config, options: Options { destroy, skip_refresh: !args.refresh, rekey: args.rekey, selection } })
+    }
+}
+
+/// The one place where the two modes part.
+pub enum Backend {
+    InProcess(FileStore),
+    Fleet(KvStore),
+}
+
+impl Backend {
+    pub async fn open(settings: &Settings, origin: &Origin) -> anyhow::Result<Self> {
+        let Some(options) = settings.nats() else {
+            let store = FileStore { folder: origin.folder.clone() };
+            store.refuse_stray_ledger(origin)?;
+            return Ok(Self::InProcess(store));
+        };
+        let nats = Nats::connect(&options).await?;
+        if nats.bucket(stackfleet_schemas::subject::LEDGER_BUCKET).await.is_err() {
+            // No agent has ever run here, which is the thing to say.
+            fleet::find_cloud(&nats, settings, None).await?;
+        }
+        Ok(Self::Fleet(KvStore { nats }))
+    }
+
+    pub fn store(&self) -> &dyn Store {
+        match self {
+            Self::InProcess(store) => store,
+            Self::Fleet(store) => store,
+        }
+    }
+
+    pub async fn read(&self, origin: &Origin) -> anyhow::Result<Ledger> {
+        self.store().read(&origin.stack).await
+    }
+
+    async fn refuse_part_of_folder(&self, origin: &Origin, ledger: &Ledger) -> anyhow::Result<()> {
+        ledger.refuse_part_of_folder(origin)?;
+        if origin.file.is_some()
+            && ledger.binding().is_none()
+            && let Some(whole) = load::stack_of_folder(&origin.folder)
+        {
+            self.store().read(&whole).await?.refuse_part_of_folder(origin)?;
+        }
+        Ok(())
+    }
+}
+
+pub struct Session<'a> {
+    pub settings: &'a Settings,
+    pub ledger: Ledger,
+    pub hands: Hands,
+    pub key: FingerprintKey,
+}
+
+impl<'a> Session<'a> {
+    /// With `keeps_key`, a fingerprint key is stored if the config needs one and there is none.
+    pub async fn start(
+        settings: &'a Settings,
+        backend: Backend,
+        job: &Job,
+        ledger: Ledger,
+        keeps_key: bool,
+    ) -> anyhow::Result<Self> {
+        let origin = &job.config.origin;
+        backend.refuse_part_of_folder(origin, &ledger).await?;
+        let key = Self::fingerprint_key(settings, job, &ledger, keeps_key)?;
+        let usual = ledger.binding().map(|header| &header.place);
+        let (agents, cloud): (Box<dyn Link>, _) = match backend {
+            Backend::InProcess(_) => {
+                let (client, cloud) = in_process::log_in(settings, usual).await?;
+                (Box::new(InProcess::new(client)), cloud)
+            }
+            Backend::Fleet(KvStore { nats }) => {
+                let cloud = fleet::find_cloud(&nats, settings, usual).await?;
+                (Box::new(Fleet { nats, seal_to: settings.seal_to.clone() }), cloud)
+            }
+        };
+        ledger.refuse_other_cloud(&cloud.caller.cloud_id, &cloud.place)?;
+        if let Some(usual) = usual {
+            ensure!(
+                usual.region == cloud.place.region,
+                "the stack `{}` lives in region {}, and this run is for {}; use that region, or another stack name",
+                origin.stack,
+                usual.region,
+                cloud.place.region
+            );
+        }
+        Ok(Self { settings, hands: Hands::new(agents, cloud, origin.folder.clone()), ledger, key })
+    }
+
+    fn fingerprint_key(
+        settings: &Settings,
+        job: &Job,
+        ledger: &Ledger,
+        keeps_key: bool,
+    ) -> anyhow::Result<FingerprintKey> {
+        let path = &settings.fingerprint_key_file;
+        let needed = job.config.desired.resources.iter().any(Resource::has_secrets);
+        if !needed {
+            return Ok(FingerprintKey::from_text(""));
+        }
+        if !job.options.rekey && !job.options.destroy {
+            FingerprintKey::load(path, false)?.refuse_other_key(ledger, path)?;
+        }
+        FingerprintKey::load(path, keeps_key)
+    }
+
+    /// Observes and plans in turn, until the planner has nothing left to ask.
+    pub async fn plan(&self, job: &Job) -> anyhow::Result<Plan> {
+        let mut observed = Observed::default();
+        let settled_before = unix_time().saturating_sub(self.settings.settle_time.into());
+        loop {
+            let (desired, cloud) = (&job.config.desired, &self.hands.cloud);
+            match plan::draft(Inputs {
+                desired,
+                ledger: &self.ledger,
+                observed: &observed,
+                cloud,
+                key: &self.key,
+                options: &job.options,
+                settled_before,
+            }) {
+                Draft::Asks(questions) => self.hands.observe(questions, &mut observed).await?,
+                Draft::Invalid(errors) => return Err(job.config.sources.render(errors).into()),
+                Draft::Ready(plan) => return Ok(plan),
+            }
+        }
+    }
+}

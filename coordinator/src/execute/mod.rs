@@ -1,0 +1,378 @@
+//! Step four: each step becomes a task the moment its own dependencies are done.
+//! A failure skips its dependents and nothing else, and nothing is rolled back.
+
+mod prepare;
+mod schedule;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use anyhow::bail;
+use async_nats::jetstream::message::Acker;
+use futures::future::try_join_all;
+use itertools::Itertools;
+use stackfleet_schemas::{
+    Address, Agent, Api, Object,
+    event::{Event, Status},
+    message::{Outcome, Place, Report, Task},
+};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use self::{
+    prepare::{Prepared, Results},
+    schedule::Schedule,
+};
+use crate::{
+    ledger::{Record, Writer, fingerprint::FingerprintKey, unix_time},
+    link::{Arrival, Arrivals, Hands},
+    model::Term,
+    plan::{Plan, Refusal, Step, Work},
+};
+
+pub struct Run<'a> {
+    pub stack: &'a str,
+    pub plan: &'a Plan,
+    pub hands: &'a Hands,
+    pub key: &'a FingerprintKey,
+    pub parallelism: usize,
+    /// Once it fires, running tasks finish and no others start.
+    pub stop: CancellationToken,
+}
+
+/// Checks what can be checked before the first write.
+pub fn check(plan: &Plan, hands: &Hands) -> anyhow::Result<()> {
+    for step in &plan.steps {
+        if let Work::Create { terms, .. } | Work::Update { terms, .. } = &step.work
+            && terms.values().any(Term::is_secret)
+        {
+            hands.recipient(step.kind.api)?;
+        }
+    }
+    Ok(())
+}
+
+/// `first` is written along with the plan's own bookkeeping. Every change gets one `Finished`, even after an error.
+pub async fn execute(
+    run: Run<'_>,
+    ledger: &mut dyn Writer,
+    first: Vec<Record>,
+    emit: &mut dyn FnMut(Event),
+) -> anyhow::Result<()> {
+    let plan = run.plan;
+    let (arrivals, mut inbox) = mpsc::unbounded_channel();
+    let needed = plan.steps.iter().filter_map(|step| route(&run, step)).collect();
+    run.hands.agents.begin(run.stack, ledger.epoch(), needed, arrivals.clone()).await?;
+
+    // Removals last, so that a crash part of the way leaves an object under two addresses rather than none.
+    let (puts, mut removals): (Vec<_>, Vec<_>) =
+        plan.records.values().flatten().cloned().partition(|record| matches!(record, Record::Put(_)));
+    let kept: HashSet<&Address> = puts
+        .iter()
+        .filter_map(|record| if let Record::Put(entry) = record { Some(&entry.address) } else { None })
+        .collect();
+    removals.retain(|record| !matches!(record, Record::Remove(address) if kept.contains(address)));
+    let mut executor = Executor::new(run, ledger.epoch(), arrivals, emit);
+    executor.records = [first, puts, removals].concat();
+
+    let result = executor.drive(ledger, &mut inbox).await;
+    executor.wind_up(result.is_ok());
+    result
+}
+
+fn route(run: &Run<'_>, step: &Step) -> Option<(Place, Agent)> {
+    step.kind.api.map(Api::agent).map(|agent| (run.hands.cloud.place_in(&step.region), agent))
+}
+
+struct Executor<'a> {
+    run: Run<'a>,
+    epoch: u64,
+    arrivals: Arrivals,
+    emit: &'a mut dyn FnMut(Event),
+    schedule: Schedule<'a>,
+    dependents: Vec<Vec<usize>>,
+    /// How many steps each one still waits for.
+    waiting: Vec<usize>,
+    finished: Vec<bool>,
+    prepared: HashMap<usize, Prepared<'a>>,
+    accepted: HashSet<usize>,
+    results: Results,
+    /// For each change that is not over: its unfinished steps, and the worst status so far.
+    open: HashMap<&'a Address, (usize, Status)>,
+    lost: BTreeSet<(Place, Agent)>,
+    /// Not yet in the ledger; the events wait for them.
+    records: Vec<Record>,
+    events: Vec<Event>,
+}
+
+impl<'a> Executor<'a> {
+    fn new(run: Run<'a>, epoch: u64, arrivals: Arrivals, emit: &'a mut dyn FnMut(Event)) -> Self {
+        let steps = &run.plan.steps;
+        let mut dependents = vec![Vec::new(); steps.len()];
+        for (position, step) in steps.iter().enumerate() {
+            step.after.iter().for_each(|earlier| dependents[*earlier].push(position));
+        }
+        let counts = steps.iter().flat_map(|step| &step.owners).counts();
+        let stepless = run.plan.changes.iter().filter(|(address, _)| !counts.contains_key(address));
+        Self {
+            events: stepless
+                .map(|(address, change)| Event::Finished {
+                    address: address.clone(),
+                    id: change.id.clone(),
+                    status: Status::Done,
+                })
+                .collect(),
+            open: counts.into_iter().map(|(owner, steps)| (owner, (steps, Status::Done))).collect(),
+            schedule: Schedule::new(steps, run.parallelism),
+            waiting: steps.iter().map(|step| step.after.len()).collect(),
+            finished: vec![false; steps.len()],
+            prepared: HashMap::new(),
+            accepted: HashSet::new(),
+            results: Results::new(),
+            lost: BTreeSet::new(),
+            records: Vec::new(),
+            dependents,
+            run,
+            epoch,
+            arrivals,
+            emit,
+        }
+    }
+
+    /// Commit to the ledger, then acknowledge the reports, then start what they made ready.
+    async fn drive(
+        &mut self,
+        ledger: &mut dyn Writer,
+        inbox: &mut mpsc::UnboundedReceiver<Arrival>,
+    ) -> anyhow::Result<()> {
+        self.refuse_and_offer();
+        let (lease_lost, mut stopping) = (ledger.lost(), false);
+        let (mut arrived, mut ackers) = (Vec::new(), Vec::<Acker>::new());
+        loop {
+            let tasks = if self.run.stop.is_cancelled() { Vec::new() } else { self.next_tasks()? };
+            if !self.records.is_empty() {
+                ledger.commit(std::mem::take(&mut self.records)).await?;
+            }
+            self.events.drain(..).for_each(&mut *self.emit);
+            for acker in ackers.drain(..) {
+                // A lost acknowledgement only brings the report again.
+                drop(acker.ack().await);
+            }
+            try_join_all(tasks.into_iter().map(|task| self.run.hands.send(task, &self.arrivals))).await?;
+            if self.schedule.running().is_empty() {
+                return Ok(());
+            }
+
+            tokio::select! {
+                _ = inbox.recv_many(&mut arrived, 1000) => {}
+                () = lease_lost.cancelled() => bail!("this run lost its lease, so it has stopped; run again to go on"),
+                () = self.run.stop.cancelled(), if !stopping => {
+                    stopping = true;
+                    let running = self.schedule.running().len();
+                    (self.emit)(Event::Notice(format!("Stopping once {running} running steps have finished. Interrupt again to leave at once.")));
+                }
+            }
+            for arrival in arrived.drain(..) {
+                match arrival {
+                    Arrival::Reports(reports, acker) => {
+                        reports.into_iter().for_each(|report| self.receive(report));
+                        ackers.extend(acker);
+                    }
+                    Arrival::Notice(notice) => (self.emit)(Event::Notice(notice)),
+                    Arrival::Lost(place, agent) => self.give_up_on((place, agent)),
+                }
+            }
+        }
+    }
+
+    fn refuse_and_offer(&mut self) {
+        let steps = &self.run.plan.steps;
+        let refused = steps
+            .iter()
+            .enumerate()
+            .filter_map(|(position, step)| Some((position, step.refusal.clone()?)))
+            .collect_vec();
+        // Each gets its own reason, not that of an earlier one.
+        refused.iter().for_each(|(position, _)| self.finished[*position] = true);
+        for (position, refusal) in refused {
+            self.fail(
+                position,
+                match refusal {
+                    Refusal::Blocked(error) => Status::Failed { error },
+                    Refusal::HeldFor(blocked) => Status::Skipped { because: Some(blocked) },
+                },
+            );
+        }
+        let roots = steps.iter().positions(|step| step.after.is_empty()).collect();
+        self.offer(roots);
+    }
+
+    fn offer(&mut self, mut ready: Vec<usize>) {
+        while let Some(position) = ready.pop() {
+            if self.finished[position] {
+                continue;
+            }
+            match Prepared::new(&self.run.plan.steps[position], &self.results, self.run.key) {
+                Err(error) => self.fail(position, Status::Failed { error }),
+                Ok(prepared) => match prepared.needless() {
+                    Some(object) => ready.extend(self.succeed(position, &prepared, object.clone())),
+                    None => {
+                        self.schedule.offer(position, prepared.claim());
+                        self.prepared.insert(position, prepared);
+                    }
+                },
+            }
+        }
+    }
+
+    fn next_tasks(&mut self) -> anyhow::Result<Vec<Task>> {
+        let mut tasks = Vec::new();
+        loop {
+            let batches = self.schedule.next_tasks();
+            if batches.is_empty() {
+                return Ok(tasks);
+            }
+            for positions in batches {
+                match route(&self.run, &self.run.plan.steps[positions[0]]).filter(|route| self.lost.contains(route)) {
+                    Some((_, agent)) => positions.into_iter().for_each(|position| {
+                        self.schedule.finish(position);
+                        self.fail(position, Status::Failed { error: format!("the {agent} agent is not answering") });
+                    }),
+                    None => tasks.push(self.task(&positions)?),
+                }
+            }
+        }
+    }
+
+    fn task(&mut self, positions: &[usize]) -> anyhow::Result<Task> {
+        let Run { plan, hands, stack, .. } = self.run;
+        let first = &plan.steps[positions[0]];
+        let mut items = Vec::new();
+        for position in positions {
+            let prepared = &self.prepared[position];
+            let recipient = prepared.has_secrets().then(|| hands.recipient(first.kind.api)).transpose()?;
+            items.push(prepared.item(*position, recipient.as_ref())?);
+            self.records.extend(prepared.intent(unix_time()));
+            self.events.push(Event::Started(plan.steps[*position].owners[0].clone()));
+        }
+        Ok(Task {
+            id: uuid::Uuid::new_v4().to_string(),
+            place: hands.cloud.place_in(&first.region),
+            cloud_id: hands.cloud.caller.cloud_id.clone(),
+            stack: stack.to_owned(),
+            epoch: self.epoch,
+            kind: first.kind,
+            items,
+        })
+    }
+
+    fn receive(&mut self, Report { step, outcome }: Report) {
+        // A task that was delivered twice reports twice.
+        let Some(prepared) = self.schedule.running().contains(&step).then(|| self.prepared.remove(&step)).flatten()
+        else {
+            return;
+        };
+        let status = match outcome {
+            Outcome::Accepted(id) => {
+                self.records.extend(prepared.outcome(&id, false, self.run.key));
+                self.accepted.insert(step);
+                self.prepared.insert(step, prepared);
+                return self.schedule.free_slot(step);
+            }
+            Outcome::Done(object) => {
+                self.schedule.finish(step);
+                let ready = self.succeed(step, &prepared, object);
+                return self.offer(ready);
+            }
+            Outcome::Failed(error) => {
+                self.records.extend(prepared.refused().filter(|_| !self.accepted.contains(&step)));
+                Status::Failed { error }
+            }
+            Outcome::Unknown(error) => Status::Unknown { error },
+        };
+        self.schedule.finish(step);
+        self.fail(step, status);
+    }
+
+    fn give_up_on(&mut self, lost: (Place, Agent)) {
+        let running = self.schedule.running().iter().copied();
+        for step in
+            running.filter(|step| route(&self.run, &self.run.plan.steps[*step]).as_ref() == Some(&lost)).collect_vec()
+        {
+            self.receive(Report { step, outcome: Outcome::Unknown(format!("the {} agent stopped answering", lost.1)) });
+        }
+        self.lost.insert(lost);
+    }
+
+    /// Returns the steps that this makes ready.
+    fn succeed(&mut self, position: usize, prepared: &Prepared<'_>, object: Object) -> Vec<usize> {
+        let step = &self.run.plan.steps[position];
+        self.records.extend(prepared.outcome(&object.id, true, self.run.key));
+        if !matches!(step.work, Work::Delete { .. }) {
+            self.results.insert(step.owners[0].clone(), object);
+        }
+        self.close(position, &Status::Done);
+        let dependents = std::mem::take(&mut self.dependents[position]);
+        dependents.iter().for_each(|dependent| self.waiting[*dependent] -= 1);
+        dependents.into_iter().filter(|dependent| self.waiting[*dependent] == 0).collect()
+    }
+
+    fn fail(&mut self, position: usize, status: Status) {
+        let skipped = match &status {
+            Status::Skipped { .. } => status.clone(),
+            _ => Status::Skipped { because: Some(self.run.plan.steps[position].owners[0].clone()) },
+        };
+        self.close(position, &status);
+        let mut queue = std::mem::take(&mut self.dependents[position]);
+        while let Some(dependent) = queue.pop() {
+            if !self.finished[dependent] {
+                self.close(dependent, &skipped);
+                queue.append(&mut self.dependents[dependent]);
+            }
+        }
+    }
+
+    /// Counts a step towards its changes, and reports those that it was the last of.
+    fn close(&mut self, position: usize, status: &Status) {
+        self.finished[position] = true;
+        let owners = &self.run.plan.steps[position].owners;
+        for (nth, owner) in owners.iter().enumerate() {
+            let Some((remaining, worst)) = self.open.get_mut(owner) else { continue };
+            *remaining -= 1;
+            match status {
+                Status::Done => {}
+                // A child that would have gone with its parent did not fail by itself.
+                Status::Failed { .. } | Status::Unknown { .. } if nth > 0 => {
+                    *worst = Status::Skipped { because: Some(owners[0].clone()) }
+                }
+                Status::Skipped { .. } if *worst != Status::Done => {}
+                _ => *worst = status.clone(),
+            }
+            if *remaining == 0 {
+                let id = self
+                    .results
+                    .get(owner)
+                    .map(|object| object.id.clone())
+                    .or_else(|| self.run.plan.changes.get(owner)?.id.clone());
+                self.events.push(Event::Finished { address: owner.clone(), id, status: worst.clone() });
+            }
+        }
+    }
+
+    fn wind_up(&mut self, cleanly: bool) {
+        let unknown = Status::Unknown { error: "the run ended before this was recorded".to_owned() };
+        if !cleanly {
+            for event in &mut self.events {
+                if let Event::Finished { status: status @ Status::Done, .. } = event {
+                    *status = unknown.clone();
+                }
+            }
+        }
+        for position in 0..self.finished.len() {
+            if !self.finished[position] {
+                let running = self.schedule.running().contains(&position);
+                self.close(position, if running { &unknown } else { &Status::Skipped { because: None } });
+            }
+        }
+        self.events.drain(..).for_each(&mut *self.emit);
+    }
+}

@@ -1,0 +1,202 @@
+//! A ledger in the config's folder: a line per write, tidied into a line per entry when a run ends.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{ErrorKind, Write},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, bail};
+use async_trait::async_trait;
+use stackfleet_schemas::subject::token;
+use tokio_util::sync::CancellationToken;
+
+use super::{Ledger, Record, Store, Writer, held_by};
+use crate::load::Origin;
+
+const ENDING: &str = ".ledger.jsonl";
+
+pub struct FileStore {
+    pub folder: PathBuf,
+}
+
+impl FileStore {
+    fn path(&self, stack: &str) -> PathBuf {
+        let is_plain = !stack.starts_with('.') && stack.chars().all(|c| c.is_alphanumeric() || "-_. ".contains(c));
+        self.folder.join(format!("{}{ENDING}", if is_plain { stack.to_owned() } else { token(stack) }))
+    }
+
+    /// A renamed folder or stack must not start afresh beside the ledger that owns its objects.
+    pub fn refuse_stray_ledger(&self, origin: &Origin) -> anyhow::Result<()> {
+        if self.path(&origin.stack).exists() {
+            return Ok(());
+        }
+        for entry in fs::read_dir(&self.folder)? {
+            let path = entry?.path();
+            if !path.to_string_lossy().ends_with(ENDING) {
+                continue;
+            }
+            let (other, _) = read(&path)?;
+            other.refuse_part_of_folder(origin)?;
+            if let Some(header) = other.binding().filter(|header| origin.file.is_none() || header.file == origin.file)
+                && !origin.varies
+            {
+                bail!(
+                    "this config's stack is `{}`, but {} says that it was applied as `{}`; set `stack: {2}`, or move that ledger away",
+                    origin.stack,
+                    path.display(),
+                    header.stack
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The ledger, and whether its file has anything to tidy.
+fn read(path: &Path) -> anyhow::Result<(Ledger, bool)> {
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        read => read.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    let mut ledger = Ledger::default();
+    let mut lines = 0;
+    for (number, line) in
+        bytes.split_inclusive(|byte| *byte == b'\n').enumerate().filter(|(_, line)| !line.trim_ascii().is_empty())
+    {
+        match Record::parse(line) {
+            Ok(record) => ledger.apply(record),
+            // A write that a crash cut short was never acted on.
+            Err(error) if !line.ends_with(b"\n") && error.downcast_ref().is_some_and(serde_json::Error::is_eof) => {}
+            Err(error) => {
+                return Err(error.context(format!("cannot read line {} of the ledger {}", number + 1, path.display())));
+            }
+        }
+        lines += 1;
+    }
+    let untidy = !bytes.is_empty() && (lines != ledger.entries.len() + 1 || !bytes.ends_with(b"\n"));
+    Ok((ledger, untidy))
+}
+
+#[async_trait]
+impl Store for FileStore {
+    async fn read(&self, stack: &str) -> anyhow::Result<Ledger> {
+        Ok(read(&self.path(stack))?.0)
+    }
+
+    async fn lock(&self, stack: &str, holder: String) -> anyhow::Result<(Ledger, Box<dyn Writer>)> {
+        let path = self.path(stack);
+        let lock = Lock::take(self.folder.join(format!(".{}.lock", token(stack))), stack, &holder)?;
+        let (ledger, untidy) = read(&path)?;
+        let mut writer = FileWriter { path, ledger: ledger.clone(), journal: None, _lock: lock };
+        if untidy {
+            writer.tidy()?;
+        }
+        Ok((ledger, Box::new(writer)))
+    }
+}
+
+/// The kernel lets go of it when the process ends, however that happens.
+struct Lock {
+    path: PathBuf,
+    _file: File,
+}
+
+impl Lock {
+    fn take(path: PathBuf, stack: &str, holder: &str) -> anyhow::Result<Self> {
+        loop {
+            let opened = File::options().create(true).truncate(false).write(true).open(&path);
+            let mut file = opened.with_context(|| format!("cannot create {}", path.display()))?;
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => {
+                    let holder = fs::read_to_string(&path).ok().filter(|holder| !holder.is_empty());
+                    return Err(held_by(stack, holder.as_deref().unwrap_or("a run that is just starting")));
+                }
+                locked => locked.with_context(|| format!("cannot lock {}", path.display()))?,
+            }
+            // The last holder may have removed the file between our opening and locking it.
+            if fs::metadata(&path).is_ok_and(|now| file.metadata().is_ok_and(|ours| ours.ino() == now.ino())) {
+                file.set_len(0)?;
+                file.write_all(holder.as_bytes())?;
+                return Ok(Self { path, _file: file });
+            }
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // A file left behind does no harm.
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+struct FileWriter {
+    path: PathBuf,
+    ledger: Ledger,
+    journal: Option<File>,
+    _lock: Lock,
+}
+
+fn lines(records: impl IntoIterator<Item = impl std::borrow::Borrow<Record>>) -> serde_json::Result<Vec<u8>> {
+    records.into_iter().try_fold(Vec::new(), |mut bytes, record| {
+        serde_json::to_writer(&mut bytes, record.borrow())?;
+        bytes.push(b'\n');
+        Ok(bytes)
+    })
+}
+
+impl FileWriter {
+    fn sync_folder(&self) -> std::io::Result<()> {
+        self.path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+    }
+
+    fn append(&mut self, records: &[Record]) -> anyhow::Result<()> {
+        let journal = match &mut self.journal {
+            Some(journal) => journal,
+            None => {
+                let journal = File::options().create(true).append(true).open(&self.path)?;
+                self.sync_folder()?;
+                self.journal.insert(journal)
+            }
+        };
+        journal.write_all(&lines(records)?)?;
+        Ok(journal.sync_data()?)
+    }
+
+    fn tidy(&mut self) -> anyhow::Result<()> {
+        let header = self.ledger.header.clone().map(Record::Header);
+        let contents = lines(header.into_iter().chain(self.ledger.entries.values().cloned().map(Record::Put)))?;
+        let draft = self.path.with_extension("tmp");
+        let replace = || {
+            let mut file = File::create(&draft)?;
+            file.write_all(&contents)?;
+            file.sync_all()?;
+            fs::rename(&draft, &self.path)?;
+            self.sync_folder()
+        };
+        replace().with_context(|| format!("cannot rewrite the ledger {}", self.path.display()))
+    }
+}
+
+#[async_trait]
+impl Writer for FileWriter {
+    fn epoch(&self) -> u64 {
+        0
+    }
+
+    fn lost(&self) -> CancellationToken {
+        CancellationToken::new()
+    }
+
+    async fn commit(&mut self, records: Vec<Record>) -> anyhow::Result<()> {
+        self.append(&records).with_context(|| format!("cannot write the ledger {}", self.path.display()))?;
+        records.into_iter().for_each(|record| self.ledger.apply(record));
+        Ok(())
+    }
+
+    async fn release(mut self: Box<Self>) -> anyhow::Result<()> {
+        if self.journal.take().is_some() { self.tidy() } else { Ok(()) }
+    }
+}

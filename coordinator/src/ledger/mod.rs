@@ -1,0 +1,206 @@
+//! The ledger says which objects are ours. It holds no copy of the cloud and no secret.
+
+pub mod file;
+pub mod fingerprint;
+pub mod kv;
+mod lease;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, bail, ensure};
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use stackfleet_schemas::{Address, Fields, KindRef, message::Place};
+use tokio_util::sync::CancellationToken;
+
+use crate::load::Origin;
+
+const FORMAT: u32 = 1;
+
+#[derive(Default, Clone)]
+pub struct Ledger {
+    pub header: Option<Header>,
+    pub entries: BTreeMap<Address, Entry>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub format: u32,
+    pub stack: String,
+    pub cloud_id: String,
+    /// Where the last apply ran; the region of entries that name none.
+    pub place: Place,
+    /// The config's file, or none for the whole folder.
+    pub file: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub address: Address,
+    pub kind: KindRef,
+    pub cloud_id: String,
+    pub region: String,
+    #[serde(flatten)]
+    pub tie: Tie,
+    pub adopted: bool,
+    /// The parent through which it is read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub needs: BTreeSet<Address>,
+    /// Field names, and `field.key` for each key of a map.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub declared: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub options: Fields,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub fingerprints: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub protect: bool,
+    /// Of the declaration that the object last converged to; empty while it has not.
+    pub digest: String,
+}
+
+/// How an entry finds its object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tie {
+    Id(String),
+    /// A create was about to be sent, and nothing is known of its outcome.
+    Intent(Intent),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Intent {
+    pub identity: Fields,
+    pub mark: Option<String>,
+    /// Seconds since 1970.
+    pub sent_at: u64,
+}
+
+impl Entry {
+    /// The keys of the map `field` that were declared.
+    pub fn declared_keys<'e>(&'e self, field: &'e str) -> impl Iterator<Item = &'e str> {
+        self.declared.iter().filter_map(move |name| name.strip_prefix(field)?.strip_prefix('.'))
+    }
+
+    pub fn id(&self) -> Option<&str> {
+        match &self.tie {
+            Tie::Id(id) => Some(id),
+            Tie::Intent(_) => None,
+        }
+    }
+}
+
+/// One write.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Header(Header),
+    Put(Entry),
+    Remove(Address),
+}
+
+impl Record {
+    /// Both stores keep records as JSON, so that people and other programs can read them.
+    fn parse(bytes: &[u8]) -> anyhow::Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        if bytes.starts_with(b"{\"header\"") {
+            let header: BTreeMap<String, Versioned> = serde_json::from_slice(bytes)?;
+            let format = header.values().next().context("no format")?.format;
+            ensure!(
+                format <= FORMAT,
+                "it has format {format}, and this release reads up to {FORMAT}; upgrade stackfleet"
+            );
+        }
+        Ok(serde_json::from_slice(bytes)?)
+    }
+}
+
+impl Header {
+    pub fn new(origin: &Origin, cloud_id: &str, place: &Place) -> Self {
+        Self {
+            format: FORMAT,
+            stack: origin.stack.clone(),
+            cloud_id: cloud_id.to_owned(),
+            place: place.clone(),
+            file: origin.file.clone(),
+        }
+    }
+}
+
+impl Ledger {
+    pub fn apply(&mut self, record: Record) {
+        match record {
+            Record::Header(header) => self.header = Some(header),
+            Record::Put(entry) => drop(self.entries.insert(entry.address.clone(), entry)),
+            Record::Remove(address) => drop(self.entries.remove(&address)),
+        }
+    }
+
+    /// The header, if there is anything under it. An empty ledger binds its stack to nothing.
+    pub fn binding(&self) -> Option<&Header> {
+        self.header.as_ref().filter(|_| !self.entries.is_empty())
+    }
+
+    /// One file of a folder would plan to delete, or adopt a second time, what the other files declare.
+    pub fn refuse_part_of_folder(&self, origin: &Origin) -> anyhow::Result<()> {
+        match (self.binding(), &origin.file) {
+            (Some(header @ Header { file: None, .. }), Some(file)) => bail!(
+                "{file} is one file of the stack `{}`, which is its whole folder; give the folder, with --target for a part of it",
+                header.stack
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn refuse_other_cloud(&self, cloud_id: &str, place: &Place) -> anyhow::Result<()> {
+        match self.binding() {
+            Some(header) if header.cloud_id != cloud_id => bail!(
+                "the ledger of `{}` belongs to another cloud: `{}` (Keystone {}), not `{}` (Keystone {cloud_id}); \
+                 use that cloud, or give this config a stack name of its own",
+                header.stack,
+                header.place.cloud,
+                header.cloud_id,
+                place.cloud
+            ),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Where a stack's ledger lives.
+#[async_trait]
+pub trait Store: Sync {
+    /// Writes nothing, and takes no lock.
+    async fn read(&self, stack: &str) -> anyhow::Result<Ledger>;
+
+    /// Takes the stack for one run, once no task of an earlier run is still at work.
+    async fn lock(&self, stack: &str, holder: String) -> anyhow::Result<(Ledger, Box<dyn Writer>)>;
+}
+
+/// The right to change a stack.
+#[async_trait]
+pub trait Writer: Send {
+    fn epoch(&self) -> u64;
+
+    /// Fires when another run may have taken over.
+    fn lost(&self) -> CancellationToken;
+
+    /// Returns once `records` would survive a crash. A crash before that keeps a prefix of them.
+    async fn commit(&mut self, records: Vec<Record>) -> anyhow::Result<()>;
+
+    async fn release(self: Box<Self>) -> anyhow::Result<()>;
+}
+
+/// The clock that intents go by.
+pub fn unix_time() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
+fn held_by(stack: &str, holder: &str) -> anyhow::Error {
+    anyhow::anyhow!("the stack `{stack}` is held by {holder}; it is free again when that run ends or dies")
+}

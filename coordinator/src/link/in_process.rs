@@ -1,0 +1,76 @@
+//! Agents inside this process.
+
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use async_trait::async_trait;
+use itertools::Itertools;
+use stackfleet_agents::{
+    Delivery, Worker,
+    openstack::{Client, Profile},
+};
+use stackfleet_schemas::{
+    Agent,
+    message::{Finding, Place, Survey, Task},
+    secret::{Recipient, SealKey},
+};
+
+use super::{Arrival, Arrivals, Link};
+use crate::{observed::Cloud, settings::Settings};
+
+pub struct InProcess {
+    client: Arc<Client>,
+    seal_key: SealKey,
+}
+
+/// Logs in. `usual` is where the stack was last applied, for whatever the settings leave open.
+pub async fn log_in(settings: &Settings, usual: Option<&Place>) -> anyhow::Result<(Arc<Client>, Cloud)> {
+    let client = Client::new(Profile::load(settings.cloud.as_deref())?, settings.tuning())?;
+    let caller = client.caller().await?;
+    let named =
+        settings.region.as_deref().or(client.profile.get("region_name")).or(usual.map(|place| place.region.as_str()));
+    let regions = || caller.apis.keys().join(", ");
+    let region = match named {
+        Some(region) if caller.apis.contains_key(region) => region,
+        Some(region) => bail!("the cloud has no region `{region}`; it has: {}", regions()),
+        None => caller
+            .apis
+            .keys()
+            .exactly_one()
+            .ok()
+            .with_context(|| format!("choose a region with --os-region-name: {}", regions()))?,
+    };
+    let place = Place { cloud: client.profile.name.clone(), region: region.to_owned() };
+    Ok((Arc::new(client), Cloud { place, caller }))
+}
+
+impl InProcess {
+    pub fn new(client: Arc<Client>) -> Self {
+        Self { client, seal_key: SealKey::generate() }
+    }
+
+    fn worker(&self, place: &Place) -> Worker {
+        Worker { client: self.client.clone(), place: place.clone(), seal_key: Some(self.seal_key.clone()) }
+    }
+}
+
+#[async_trait]
+impl Link for InProcess {
+    async fn survey(&self, _: Agent, survey: &Survey) -> anyhow::Result<Vec<Finding>> {
+        Ok(self.worker(&survey.place).survey(survey).await?)
+    }
+
+    async fn send(&self, _: Agent, task: Task, arrivals: &Arrivals) -> anyhow::Result<()> {
+        let (worker, arrivals) = (self.worker(&task.place), arrivals.clone());
+        tokio::spawn(async move {
+            worker
+                .perform(&task, Delivery::First, &|report| drop(arrivals.send(Arrival::Reports(vec![report], None))))
+                .await;
+        });
+        Ok(())
+    }
+
+    fn recipient(&self) -> anyhow::Result<Recipient> {
+        Ok(self.seal_key.recipient())
+    }
+}

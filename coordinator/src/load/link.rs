@@ -1,0 +1,103 @@
+//! What can be checked only once every resource is known: duplicates, contradictions and cycles.
+
+use std::collections::{BTreeMap, HashMap};
+
+use itertools::Itertools;
+use petgraph::{algo::kosaraju_scc, graph::DiGraph};
+use stackfleet_schemas::{Address, Json, field::Fallback};
+
+use crate::{
+    diagnostic::Diagnostic,
+    model::{Desired, Resource, Term, digest},
+};
+
+pub fn link(mut resources: BTreeMap<Address, Resource>, errors: &mut Vec<Diagnostic>) -> Desired {
+    // After another error, placeholders would look like duplicates.
+    if errors.is_empty() {
+        errors.extend(duplicates(&resources));
+        errors.extend(resources.values().filter_map(|resource| unmet_requirement(resource, &resources)));
+    }
+    yield_to_side_effects(&mut resources);
+    Desired { resources: in_dependency_order(resources, errors) }
+}
+
+fn duplicates(resources: &BTreeMap<Address, Resource>) -> Vec<Diagnostic> {
+    let mut first = HashMap::new();
+    let declared =
+        resources.values().filter(|resource| resource.lookup.is_none() && !resource.kind.identity.is_empty());
+    let twins = declared.filter_map(|resource| {
+        let identity = resource.kind.identity.iter().filter_map(|name| resource.kind.field(name)).map(|field| {
+            match (resource.fields.get(field.name), &field.default) {
+                (Some(Term::Known(value)), _) | (None, Fallback::Value(value)) => {
+                    Some(Term::Known(field.comparable(value)))
+                }
+                (other, _) => other.cloned(),
+            }
+        });
+        let identity = digest(&(resource.kind, &resource.controls.region, identity.collect_vec()));
+        Some((resource, *first.entry(identity).or_insert(resource)))
+            .filter(|(this, first)| this.address != first.address)
+    });
+    let error = |(this, first): (&Resource, &Resource)| {
+        let message = format!("`{}` and `{}` describe the same {}", this.address, first.address, this.kind);
+        this.error("", message).also(first.span, "the other one")
+    };
+    twins.map(error).collect()
+}
+
+fn referred<'r>(resource: &Resource, field: &str, resources: &'r BTreeMap<Address, Resource>) -> Option<&'r Resource> {
+    match resource.fields.get(field)? {
+        Term::Attribute(address, _) => resources.get(address).filter(|target| target.lookup.is_none()),
+        _ => None,
+    }
+}
+
+fn unmet_requirement(resource: &Resource, resources: &BTreeMap<Address, Resource>) -> Option<Diagnostic> {
+    let (field, flag, wanted) = resource.kind.requires?;
+    let target = referred(resource, field, resources)?;
+    let value = match (target.fields.get(flag), &target.kind.field(flag)?.default) {
+        (Some(term), _) => term.known()?,
+        (None, Fallback::Value(default)) => default,
+        (None, _) => return None,
+    };
+    (*value != wanted)
+        .then(|| resource.error("", format!("a {} needs `{flag}: {wanted}` on `{}`", resource.kind, target.address)))
+}
+
+/// A flag that the service sets because of one resource is not drift on another that declares it false.
+fn yield_to_side_effects(resources: &mut BTreeMap<Address, Resource>) {
+    let effects =
+        resources.values().flat_map(|resource| resource.kind.side_effects.iter().map(move |effect| (resource, effect)));
+    let active = effects.filter(|(resource, effect)| {
+        resource.fields.get(effect.when.0).and_then(Term::known).is_some_and(|value| value == effect.when.1)
+    });
+    let affected = active.filter_map(|(resource, effect)| {
+        Some((referred(resource, effect.target, resources)?.address.clone(), effect.flag))
+    });
+    for (address, flag) in affected.collect_vec() {
+        if let Some(target) = resources.get_mut(&address)
+            && target.fields.get(flag).and_then(Term::known) != Some(&Json::Bool(true))
+        {
+            target.controls.ignore.insert(flag.to_owned());
+        }
+    }
+}
+
+fn in_dependency_order(resources: BTreeMap<Address, Resource>, errors: &mut Vec<Diagnostic>) -> Vec<Resource> {
+    let mut graph = DiGraph::<&Resource, ()>::new();
+    let nodes: HashMap<&Address, _> =
+        resources.iter().map(|(address, resource)| (address, graph.add_node(resource))).collect();
+    for (address, resource) in &resources {
+        for need in resource.needs().filter_map(|need| nodes.get(need)) {
+            graph.add_edge(nodes[address], *need, ());
+        }
+    }
+    let groups = kosaraju_scc(&graph);
+    for circle in groups.iter().filter(|group| group.len() > 1 || graph.contains_edge(group[0], group[0])) {
+        let names =
+            circle.iter().map(|node| &graph[*node].address).sorted().map(|address| format!("`{address}`")).join(", ");
+        errors.push(graph[circle[0]].error("", format!("these depend on each other in a circle: {names}")));
+    }
+    let mut resources = resources.into_values().map(Some).collect_vec();
+    groups.into_iter().flatten().filter_map(|node| resources[node.index()].take()).collect()
+}

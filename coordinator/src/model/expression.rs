@@ -1,0 +1,143 @@
+//! `{{ }}` expressions.
+
+use std::{collections::HashSet, net::IpAddr, sync::LazyLock};
+
+use ipnet::IpNet;
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, syntax::SyntaxConfig, value::Serde};
+use serde::{Deserialize, Serialize};
+use stackfleet_schemas::Json;
+
+/// Instructions that one expression may run: enough for a loop over a hundred thousand servers.
+const FUEL: u64 = 10_000_000;
+
+/// The planner and the executor never look inside.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Expression {
+    Template(String),
+}
+
+impl Expression {
+    pub fn evaluate(&self, inputs: &Json) -> Result<Json, String> {
+        match self {
+            Self::Template(source) => render(source, Serde(inputs).into()),
+        }
+    }
+}
+
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_fuel(Some(FUEL));
+    // Shell scripts are full of `${#`, so comments get delimiters that no script has.
+    let syntax = SyntaxConfig::builder()
+        .comment_delimiters("{#-#", "#-#}")
+        .keep_trailing_newline(true)
+        .trim_blocks(true)
+        .build();
+    environment.set_syntax(syntax.unwrap_or_default());
+    environment.add_function("cidrsubnet", |prefix: Value, bits: u8, number: u128| {
+        on_prefix(prefix, |net| cidrsubnet(net, bits, number))
+    });
+    environment.add_function("cidrhost", |prefix: Value, number: i128| on_prefix(prefix, |net| cidrhost(net, number)));
+    environment
+});
+
+pub fn is_template(text: &str) -> bool {
+    text.contains("{{") || text.contains("{%")
+}
+
+/// The names that `source` takes from its surroundings.
+pub fn variables(source: &str) -> Result<HashSet<String>, String> {
+    Ok(ENVIRONMENT.template_from_str(source).map_err(|error| describe(&error))?.undeclared_variables(false))
+}
+
+pub fn is_builtin(name: &str) -> bool {
+    ENVIRONMENT.globals().any(|(global, _)| global == name)
+}
+
+/// A source that is one expression and nothing else keeps its type; anything else gives text.
+pub fn render(source: &str, scope: Value) -> Result<Json, String> {
+    let lone = source.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).filter(|inner| !inner.contains("{{"));
+    match lone.and_then(|inner| ENVIRONMENT.compile_expression(inner).ok()) {
+        Some(expression) => match expression.eval(scope).map_err(|error| describe(&error))? {
+            value if value.is_undefined() => Err("undefined value".to_owned()),
+            value => serde_json::to_value(value).map_err(|error| error.to_string()),
+        },
+        None => ENVIRONMENT.render_str(source, scope).map(Json::String).map_err(|error| describe(&error)),
+    }
+}
+
+fn describe(error: &Error) -> String {
+    let line =
+        error.line().filter(|line| *line > 1).map(|line| format!(" (line {line} of the template)")).unwrap_or_default();
+    match error.detail() {
+        Some(detail) => format!("{}: {detail}{line}", error.kind()),
+        None => format!("{}{line}", error.kind()),
+    }
+}
+
+fn on_prefix(prefix: Value, compute: impl Fn(IpNet) -> Result<String, String>) -> Result<Value, Error> {
+    // The loader's stand-in for an attribute that is not known yet.
+    if prefix.as_object().is_some_and(|object| object.repr() == minijinja::value::ObjectRepr::Plain) {
+        return Ok(prefix);
+    }
+    let network = prefix.as_str().and_then(|text| text.parse().ok()).ok_or_else(|| format!("`{prefix}` is not a CIDR"));
+    network.and_then(compute).map(Value::from).map_err(|message| Error::new(ErrorKind::InvalidOperation, message))
+}
+
+/// The `number`th of the networks that are `bits` longer than `network`.
+pub fn cidrsubnet(network: IpNet, bits: u8, number: u128) -> Result<String, String> {
+    let length = network.prefix_len().checked_add(bits).filter(|length| *length <= network.max_prefix_len());
+    let length = length.ok_or_else(|| format!("{network} has no room for {bits} more bits"))?;
+    if number.checked_shr(bits.into()).unwrap_or(0) != 0 {
+        return Err(format!("{number} does not fit in {bits} bits"));
+    }
+    let offset = number.checked_shl((network.max_prefix_len() - length).into()).unwrap_or(0);
+    Ok(format!("{}/{length}", address_in(network, offset)))
+}
+
+/// The `number`th address of `network`; a negative number counts from its end.
+pub fn cidrhost(network: IpNet, number: i128) -> Result<String, String> {
+    let last = u128::MAX.checked_shr(128 - u32::from(network.max_prefix_len() - network.prefix_len())).unwrap_or(0);
+    let offset = if number < 0 { last.checked_sub(number.unsigned_abs() - 1) } else { Some(number.unsigned_abs()) };
+    let offset =
+        offset.filter(|offset| *offset <= last).ok_or_else(|| format!("{network} has no address number {number}"))?;
+    Ok(address_in(network, offset).to_string())
+}
+
+fn address_in(network: IpNet, offset: u128) -> IpAddr {
+    match network.network() {
+        IpAddr::V4(base) => IpAddr::V4((base.to_bits() | offset as u32).into()),
+        IpAddr::V6(base) => IpAddr::V6((base.to_bits() | offset).into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use stackfleet_schemas::json;
+
+    use super::*;
+
+    fn evaluate(source: &str) -> Result<Json, String> {
+        Expression::Template(source.into()).evaluate(&json!({"n": 2}))
+    }
+
+    #[test]
+    fn a_lone_expression_keeps_its_type() {
+        assert_eq!(evaluate("{{ [n, n + 1] }}"), Ok(json!([2, 3])));
+        assert_eq!(evaluate("{{ n }}{{ n }} ${#x}\n"), Ok(json!("22 ${#x}\n")));
+        assert!(evaluate("{{ missing }}").is_err());
+    }
+
+    #[test]
+    fn address_arithmetic_stays_inside_its_network() {
+        assert_eq!(evaluate("{{ cidrsubnet('10.0.0.0/16', 8, n) }}"), Ok(json!("10.0.2.0/24")));
+        assert_eq!(evaluate("{{ cidrsubnet('fd00::/48', 16, 255) }}"), Ok(json!("fd00:0:0:ff::/64")));
+        assert_eq!(evaluate("{{ cidrhost('10.0.0.0/24', -2) }}"), Ok(json!("10.0.0.254")));
+        for wrong in
+            ["cidrsubnet('10.0.0.0/16', 8, 256)", "cidrsubnet('10.0.0.0/30', 8, 0)", "cidrhost('10.0.0.0/32', 1)"]
+        {
+            assert!(evaluate(&format!("{{{{ {wrong} }}}}")).is_err(), "{wrong}");
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The desired state: one flat model, whatever syntax it was written in.
+
+pub mod expression;
+mod term;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use stackfleet_schemas::{Address, KindRef};
+pub use term::Term;
+
+use crate::diagnostic::{Diagnostic, Span};
+
+pub type Terms = BTreeMap<String, Term>;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Desired {
+    /// Each comes after everything that it needs.
+    pub resources: Vec<Resource>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Resource {
+    pub address: Address,
+    pub kind: KindRef,
+    pub fields: Terms,
+    /// Set when the object must exist already, and is used without being owned.
+    pub lookup: Option<Lookup>,
+    pub controls: Controls,
+    #[serde(skip)]
+    pub span: Option<Span>,
+    #[serde(skip)]
+    pub field_spans: BTreeMap<&'static str, Span>,
+}
+
+/// What an entry of any kind may say about how it is treated.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Controls {
+    pub region: Option<String>,
+    pub protect: bool,
+    pub exclusive: bool,
+    /// Fields that are sent at creation and never compared, and collections that are not watched.
+    pub ignore: BTreeSet<String>,
+    pub moved_from: Option<Address>,
+    pub depends_on: BTreeSet<Address>,
+}
+
+/// How to choose among the objects whose name or ID is the resource's `name`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Lookup {
+    /// The project of whatever refers to it; the caller's if there is none.
+    pub home: Option<Term>,
+    /// A name may match outside `home`.
+    pub foreign: bool,
+    pub prefer: Option<String>,
+    /// Written as an entry with `existing: true`, not implied by a reference.
+    pub declared: bool,
+}
+
+impl Resource {
+    pub fn new(address: Address, kind: KindRef, span: Option<Span>) -> Self {
+        Self {
+            address,
+            kind,
+            fields: Terms::new(),
+            lookup: None,
+            controls: Controls::default(),
+            span,
+            field_spans: BTreeMap::new(),
+        }
+    }
+
+    pub fn needs(&self) -> impl Iterator<Item = &Address> {
+        let terms = self.fields.values().chain(self.lookup.iter().flat_map(|lookup| &lookup.home));
+        terms.flat_map(Term::attributes).map(|(address, _)| address).chain(&self.controls.depends_on)
+    }
+
+    /// An error at `field`, or at the entry if that was not written.
+    pub fn error(&self, field: &str, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(self.field_spans.get(field).copied().or(self.span), message)
+    }
+
+    pub fn has_secrets(&self) -> bool {
+        self.fields.values().any(Term::is_secret)
+    }
+}
+
+/// A short, stable digest of anything that serializes.
+pub fn digest(value: &impl Serialize) -> String {
+    let mut hasher = blake3::Hasher::new();
+    // Writing to a hasher cannot fail, and our maps have text for keys.
+    let _ = serde_json::to_writer(&mut hasher, value);
+    hasher.finalize().to_hex()[..24].to_owned()
+}

@@ -1,0 +1,78 @@
+//! What the agents have told us so far, and what they were asked.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use stackfleet_schemas::{
+    Api, KindRef, Microversion, Object,
+    message::{Caller, Finding, Footing, Place, Question},
+};
+
+/// The cloud that a run works on.
+pub struct Cloud {
+    pub place: Place,
+    pub caller: Caller,
+}
+
+impl Cloud {
+    /// Where objects of `kind` are, for an entry in `region`.
+    pub fn region_of<'a>(&'a self, kind: KindRef, region: Option<&'a str>) -> &'a str {
+        region.filter(|_| kind.is_regional()).unwrap_or(&self.place.region)
+    }
+
+    pub fn offers(&self, kind: KindRef, region: &str) -> bool {
+        kind.api.is_none_or(|api| self.caller.apis.get(region).is_some_and(|apis| apis.contains(&api)))
+    }
+
+    pub fn place_in(&self, region: &str) -> Place {
+        Place { cloud: self.place.cloud.clone(), region: region.to_owned() }
+    }
+}
+
+/// Questions by region.
+pub type Questions = BTreeMap<String, HashSet<Question>>;
+
+#[derive(Default)]
+pub struct Observed {
+    regions: HashMap<String, Region>,
+    pub footing: Footing,
+}
+
+#[derive(Default)]
+struct Region {
+    answered: HashSet<Question>,
+    objects: HashMap<KindRef, BTreeMap<String, Object>>,
+    newest: HashMap<Api, Microversion>,
+}
+
+impl Observed {
+    /// `findings` must be the whole answer to `questions`: what is not among them is taken to be absent.
+    pub fn record(&mut self, region: &str, questions: impl IntoIterator<Item = Question>, findings: Vec<Finding>) {
+        let region = self.regions.entry(region.to_owned()).or_default();
+        region.answered.extend(questions);
+        for finding in findings {
+            match finding {
+                Finding::Object(kind, object) => {
+                    drop(region.objects.entry(kind).or_default().insert(object.id.clone(), object))
+                }
+                Finding::NewestMicroversion(api, newest) => drop(region.newest.insert(api, newest)),
+                Finding::Footing(footing) => self.footing = footing,
+            }
+        }
+    }
+
+    pub fn has_answered(&self, region: &str, question: &Question) -> bool {
+        self.regions.get(region).is_some_and(|region| region.answered.contains(question))
+    }
+
+    pub fn object(&self, kind: KindRef, region: &str, id: &str) -> Option<&Object> {
+        self.regions.get(region)?.objects.get(kind)?.get(id)
+    }
+
+    pub fn objects(&self, kind: KindRef, region: &str) -> impl Iterator<Item = &Object> + use<'_> {
+        self.regions.get(region).and_then(|region| region.objects.get(kind)).into_iter().flat_map(BTreeMap::values)
+    }
+
+    pub fn newest_microversion(&self, region: &str, api: Api) -> Option<Microversion> {
+        self.regions.get(region)?.newest.get(&api).copied()
+    }
+}

@@ -1,0 +1,134 @@
+//! Step five: telling people and programs. Data goes to stdout, and all else to stderr.
+
+mod document;
+mod json;
+mod progress;
+mod text;
+
+use std::{
+    collections::BTreeMap,
+    io::{ErrorKind, Write},
+    time::Duration,
+};
+
+pub use document::Document;
+pub use progress::Progress;
+use serde::Serialize;
+use stackfleet_schemas::{
+    Address,
+    event::{Action, Status},
+};
+
+use crate::{diagnostic::Rendered, plan::Plan};
+
+/// A plan, and what became of it if it was applied.
+pub struct Outcome<'a> {
+    stack: &'a str,
+    plan: &'a Plan,
+    run: Option<RunRecord>,
+}
+
+#[derive(Default)]
+struct RunRecord {
+    /// Each change's status, and its object's ID.
+    results: BTreeMap<Address, (Status, Option<String>)>,
+    elapsed: Duration,
+}
+
+#[derive(Default, Serialize)]
+struct Summary {
+    create: usize,
+    update: usize,
+    replace: usize,
+    delete: usize,
+    adopt: usize,
+    release: usize,
+    unchanged: usize,
+    failed: usize,
+    skipped: usize,
+}
+
+impl<'a> Outcome<'a> {
+    pub fn planned(stack: &'a str, plan: &'a Plan) -> Self {
+        Self { stack, plan, run: None }
+    }
+
+    fn status(&self, address: &Address) -> Option<&Status> {
+        self.run.as_ref()?.results.get(address).map(|(status, _)| status)
+    }
+
+    fn summary(&self) -> Summary {
+        let mut summary = Summary { unchanged: self.plan.unchanged, ..Summary::default() };
+        for (address, change) in &self.plan.changes {
+            *match (self.status(address), change.action) {
+                (Some(Status::Failed { .. } | Status::Unknown { .. }), _) => &mut summary.failed,
+                (Some(Status::Skipped { .. }), _) => &mut summary.skipped,
+                (_, Action::Create) => &mut summary.create,
+                (_, Action::Update) => &mut summary.update,
+                (_, Action::Replace) => &mut summary.replace,
+                (_, Action::Delete) => &mut summary.delete,
+                (_, Action::Adopt) => &mut summary.adopt,
+                (_, Action::Release) => &mut summary.release,
+                // The object is as it was, and is counted as unchanged.
+                (_, Action::Move) => continue,
+            } += 1;
+        }
+        summary
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| !run.results.is_empty())
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.plan.changes.keys().all(|address| self.status(address) == Some(&Status::Done))
+    }
+
+    pub fn publish(&self, as_json: bool, document: Option<&Document>) -> anyhow::Result<()> {
+        print(&if as_json { format!("{:#}\n", self.json()) } else { self.text() })?;
+        document.map_or(Ok(()), |document| document.write(self))
+    }
+}
+
+/// Writes to stdout, with colour only on a terminal. A reader that has gone away is no error.
+pub fn print(text: &str) -> anyhow::Result<()> {
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// A closed stderr must not end an apply.
+fn to_stderr(line: &str) {
+    let _ = writeln!(anstream::stderr(), "{line}");
+}
+
+pub fn notice(text: &str) {
+    to_stderr(&printable(text));
+}
+
+pub fn error(error: &anyhow::Error) {
+    match error.downcast_ref::<Rendered>() {
+        Some(diagnostics) => to_stderr(&diagnostics.to_string()),
+        None => format!("{error:#}")
+            .lines()
+            .for_each(|line| to_stderr(&format!("{0}error{0:#}: {1}", text::RED.bold(), printable(line)))),
+    }
+}
+
+/// Text from a config or a cloud, unable to steer a terminal.
+pub fn printable(text: &str) -> String {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().fold(String::new(), |mut shown, c| {
+        if steers(c) {
+            shown.extend(c.escape_default())
+        } else {
+            shown.push(c)
+        }
+        shown
+    })
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

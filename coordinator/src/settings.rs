@@ -1,0 +1,108 @@
+//! How this process runs: a file, then the environment, then flags.
+
+use std::{env, num::NonZero, path::PathBuf, time::Duration};
+
+use anyhow::Context;
+use config::{Config, Environment, File, FileFormat};
+use etcetera::BaseStrategy;
+use serde::Deserialize;
+use stackfleet_agents::{fleet::NatsOptions, openstack::Tuning};
+
+const KEYS: [&str; 11] = [
+    "nats",
+    "nats_credentials_file",
+    "nats_ca_file",
+    "cloud",
+    "region",
+    "parallelism",
+    "request_timeout",
+    "settle_time",
+    "seal_to",
+    "seal_key_file",
+    "fingerprint_key_file",
+];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    nats: Option<String>,
+    nats_credentials_file: Option<PathBuf>,
+    nats_ca_file: Option<PathBuf>,
+    pub cloud: Option<String>,
+    pub region: Option<String>,
+    pub parallelism: NonZero<u16>,
+    request_timeout: NonZero<u32>,
+    pub settle_time: u32,
+    pub seal_to: Option<String>,
+    pub seal_key_file: Option<PathBuf>,
+    pub fingerprint_key_file: PathBuf,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Settings")]
+pub struct Flags {
+    /// Read settings from this file [default: ~/.config/stackfleet/settings.toml]
+    #[arg(long, global = true, value_name = "FILE")]
+    settings: Option<PathBuf>,
+    /// Work through the fleet on this NATS, not in this process
+    #[arg(long, global = true, value_name = "URL")]
+    nats: Option<String>,
+    /// The cloud's name in clouds.yaml
+    #[arg(long, global = true, value_name = "NAME")]
+    os_cloud: Option<String>,
+    /// The region of entries that name none
+    #[arg(long, global = true, value_name = "NAME")]
+    os_region_name: Option<String>,
+    /// Calls at once, per service [default: 8]
+    #[arg(long, global = true, value_name = "N")]
+    parallelism: Option<NonZero<u16>>,
+}
+
+impl Settings {
+    pub fn load(flags: &Flags) -> anyhow::Result<Self> {
+        let home = etcetera::choose_base_strategy()?;
+        let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
+        let named = flags.settings.clone().or(variable("STACKFLEET_SETTINGS").map(PathBuf::from));
+        let usual =
+            [PathBuf::from("/etc/stackfleet/settings.toml"), home.config_dir().join("stackfleet/settings.toml")];
+        let files: Vec<_> = match named {
+            Some(path) => vec![File::from(path).format(FileFormat::Toml)],
+            None => usual.map(|path| File::from(path).required(false)).into(),
+        };
+        let openstack = [("cloud", "OS_CLOUD"), ("region", "OS_REGION_NAME")].map(|(key, name)| (key, name.to_owned()));
+        let own = KEYS.map(|key| (key, format!("STACKFLEET_{}", key.to_uppercase())));
+        let environment =
+            openstack.into_iter().chain(own).filter_map(|(key, name)| Some((key.to_owned(), variable(&name)?)));
+
+        let builder = Config::builder()
+            .set_default("parallelism", 8)?
+            .set_default("request_timeout", 120)?
+            .set_default("settle_time", 30)?
+            .set_default("fingerprint_key_file", home.data_dir().join("stackfleet/fingerprint.key").to_str())?
+            .add_source(files)
+            .add_source(Environment::default().source(Some(environment.collect())))
+            .set_override_option("nats", flags.nats.clone())?
+            .set_override_option("cloud", flags.os_cloud.clone())?
+            .set_override_option("region", flags.os_region_name.clone())?
+            .set_override_option("parallelism", flags.parallelism.map(NonZero::get))?;
+        builder.build().and_then(Config::try_deserialize).context("cannot read the settings")
+    }
+
+    /// `None` runs the agents in this process.
+    pub fn nats(&self) -> Option<NatsOptions> {
+        let url = self.nats.clone().filter(|url| !url.is_empty())?;
+        Some(NatsOptions {
+            url,
+            credentials_file: self.nats_credentials_file.clone(),
+            ca_file: self.nats_ca_file.clone(),
+        })
+    }
+
+    pub fn tuning(&self) -> Tuning {
+        Tuning {
+            parallelism: self.parallelism.get().into(),
+            request_timeout: Duration::from_secs(self.request_timeout.get().into()),
+            settle_time: Duration::from_secs(self.settle_time.into()),
+        }
+    }
+}

@@ -1,0 +1,303 @@
+//! One field of a kind, and the words that declarations are written in.
+
+use crate::{Json, Microversion, json, types::Type};
+
+pub struct Field {
+    pub name: &'static str,
+    pub aliases: &'static [&'static str],
+    pub ty: Type,
+    /// Its place in the API's JSON; `/` separates nested keys.
+    pub wire: &'static str,
+    /// The list filter that selects by this field, up to where the value goes. Defaults to `wire=`.
+    pub filter: Option<&'static str>,
+    pub mode: Mode,
+    pub required: bool,
+    pub default: Fallback,
+    /// Write-only: sealed in tasks, and compared through a fingerprint.
+    pub secret: bool,
+    /// Set by a call of its own, so it follows the create.
+    pub separate: bool,
+    /// A list here declares one resource per element.
+    pub fans_out: bool,
+    pub since: Option<Microversion>,
+    /// Maps equivalent values to one, for comparing only.
+    pub canonical: Option<fn(&Json) -> Json>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Updatable,
+    /// A change replaces the object.
+    CreateOnly,
+    /// Read from the cloud, never declared.
+    Computed,
+    /// Copied from the object that the named reference points to. Sent once, never compared.
+    Inherited(&'static str),
+    /// Steers how we treat the object. The ledger keeps it, so it still holds for the delete.
+    Option,
+    /// Gone from the API, for the reason given.
+    Retired(&'static str),
+}
+
+/// What a field returns to when it leaves the config.
+#[derive(Clone, PartialEq)]
+pub enum Fallback {
+    /// It is left as it is.
+    None,
+    Value(Json),
+    /// Only the service knows; the update carries null.
+    Service,
+    CallerProject,
+    CallerDomain,
+}
+
+pub struct Reference {
+    pub kind: &'static str,
+    pub on_delete: OnDelete,
+    /// A name may match in another project when the referrer's own has no match.
+    pub foreign: bool,
+    /// Among several matches, those with this flag win.
+    pub prefer: Option<&'static str>,
+    /// Hidden dependencies: objects of each (kind, field) that refer to the same target come first.
+    pub after: &'static [(&'static str, &'static str)],
+    /// A word that is sent as it is, not looked up.
+    pub literal: Option<&'static str>,
+}
+
+/// What deleting the target means for the object that refers to it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnDelete {
+    Nothing,
+    /// The service would refuse, or leave the referrer stranded.
+    Blocks,
+    /// The service deletes the referrer too.
+    Cascades,
+}
+
+fn field(name: &'static str, ty: Type) -> Field {
+    Field {
+        name,
+        aliases: &[],
+        ty,
+        wire: name,
+        filter: None,
+        mode: Mode::Updatable,
+        required: false,
+        default: Fallback::None,
+        secret: false,
+        separate: false,
+        fans_out: false,
+        since: None,
+        canonical: None,
+    }
+}
+
+pub fn text(name: &'static str) -> Field {
+    field(name, Type::Text)
+}
+
+pub fn integer(name: &'static str, min: i64) -> Field {
+    bounded(name, min, i64::MAX)
+}
+
+pub fn bounded(name: &'static str, min: i64, max: i64) -> Field {
+    field(name, Type::Integer { min, max })
+}
+
+pub fn number(name: &'static str) -> Field {
+    field(name, Type::Number)
+}
+
+pub fn flag(name: &'static str) -> Field {
+    field(name, Type::Flag)
+}
+
+pub fn choice(name: &'static str, choices: &'static [&'static str]) -> Field {
+    field(name, Type::Choice(choices))
+}
+
+pub fn ip(name: &'static str) -> Field {
+    field(name, Type::Ip)
+}
+
+pub fn cidr(name: &'static str) -> Field {
+    field(name, Type::Cidr)
+}
+
+pub fn record(name: &'static str, fields: impl Into<Vec<Field>>) -> Field {
+    field(name, Type::Record(fields.into()))
+}
+
+/// A reference to a `kind`, whose ID travels as `wire`.
+pub fn reference(name: &'static str, kind: &'static str, wire: &'static str) -> Field {
+    let on_delete = OnDelete::Nothing;
+    field(name, Type::Reference(Reference { kind, on_delete, foreign: false, prefer: None, after: &[], literal: None }))
+        .wire(wire)
+}
+
+pub fn description() -> Field {
+    text("description").default("")
+}
+
+impl Field {
+    /// Finds a field by any name that a config may use. A reference also answers to its name with `_id` or `_name`.
+    pub fn named<'f>(fields: &'f [Self], key: &str) -> Option<&'f Self> {
+        fields.iter().find(|field| field.name == key || field.aliases.contains(&key)).or_else(|| {
+            let stem = key.strip_suffix("_id").or_else(|| key.strip_suffix("_name"))?;
+            fields.iter().find(|field| field.name == stem && field.reference().is_some())
+        })
+    }
+
+    pub fn reference(&self) -> Option<&Reference> {
+        match self.ty.element() {
+            Type::Reference(reference) => Some(reference),
+            _ => None,
+        }
+    }
+
+    pub fn is_declarable(&self) -> bool {
+        matches!(self.mode, Mode::Updatable | Mode::CreateOnly | Mode::Option)
+    }
+
+    /// `value` in the form that equal values share.
+    pub fn comparable(&self, value: &Json) -> Json {
+        self.canonical.map_or_else(|| value.clone(), |canonical| canonical(value))
+    }
+
+    pub fn satisfied_by(&self, desired: &Json, observed: &Json) -> bool {
+        match self.canonical {
+            Some(canonical) => canonical(desired) == canonical(observed),
+            None => self.ty.satisfied_by(desired, observed),
+        }
+    }
+
+    /// What must be sent for `observed` to become `desired`: for a map, only the keys that differ.
+    pub fn difference(&self, desired: &Json, observed: &Json) -> Option<Json> {
+        match (&self.ty, desired) {
+            _ if self.satisfied_by(desired, observed) => None,
+            (Type::Map(item), Json::Object(wanted)) => Some(
+                wanted
+                    .iter()
+                    .filter(|(key, each)| !item.satisfied_by(each, &observed[key]))
+                    .map(|(k, v)| (k, v.clone()))
+                    .collect(),
+            ),
+            _ => Some(desired.clone()),
+        }
+    }
+
+    pub fn wire(self, wire: &'static str) -> Self {
+        Self { wire, ..self }
+    }
+
+    pub fn aliases(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
+    }
+
+    pub fn filter(self, filter: &'static str) -> Self {
+        Self { filter: Some(filter), ..self }
+    }
+
+    pub fn required(self) -> Self {
+        Self { required: true, ..self }
+    }
+
+    pub fn default(self, value: impl Into<Json>) -> Self {
+        self.fallback(Fallback::Value(value.into()))
+    }
+
+    /// Unset by default.
+    pub fn nullable(self) -> Self {
+        self.default(Json::Null)
+    }
+
+    pub fn fallback(self, default: Fallback) -> Self {
+        Self { default, ..self }
+    }
+
+    pub fn create_only(self) -> Self {
+        Self { mode: Mode::CreateOnly, ..self }
+    }
+
+    pub fn computed(self) -> Self {
+        Self { mode: Mode::Computed, ..self }
+    }
+
+    /// The parent answers for it when the target is deleted.
+    pub fn inherited_from(self, parent: &'static str) -> Self {
+        Self { mode: Mode::Inherited(parent), default: Fallback::None, ..self }
+            .with_reference(|reference| reference.on_delete = OnDelete::Nothing)
+    }
+
+    pub fn option(self) -> Self {
+        Self { mode: Mode::Option, ..self }
+    }
+
+    pub fn retired(self, reason: &'static str) -> Self {
+        Self { mode: Mode::Retired(reason), ..self }
+    }
+
+    pub fn secret(self) -> Self {
+        Self { secret: true, ..self }
+    }
+
+    pub fn separate(self) -> Self {
+        Self { separate: true, ..self }
+    }
+
+    pub fn fans_out(self) -> Self {
+        Self { fans_out: true, ..self }
+    }
+
+    pub fn since(self, major: u16, minor: u16) -> Self {
+        Self { since: Some(Microversion(major, minor)), ..self }
+    }
+
+    pub fn canonical(self, canonical: fn(&Json) -> Json) -> Self {
+        Self { canonical: Some(canonical), ..self }
+    }
+
+    pub fn list(self) -> Self {
+        Self { ty: Type::List(Box::new(self.ty)), ..self }.default(json!([]))
+    }
+
+    pub fn set(self) -> Self {
+        Self { ty: Type::Set(Box::new(self.ty)), ..self }.default(json!([]))
+    }
+
+    pub fn map(self) -> Self {
+        Self { ty: Type::Map(Box::new(self.ty)), ..self }
+    }
+
+    pub fn blocks(self) -> Self {
+        self.with_reference(|reference| reference.on_delete = OnDelete::Blocks)
+    }
+
+    pub fn cascades(self) -> Self {
+        self.with_reference(|reference| reference.on_delete = OnDelete::Cascades)
+    }
+
+    pub fn foreign(self) -> Self {
+        self.with_reference(|reference| reference.foreign = true)
+    }
+
+    pub fn prefer(self, flag: &'static str) -> Self {
+        self.with_reference(|reference| reference.prefer = Some(flag))
+    }
+
+    pub fn after(self, referrers: &'static [(&'static str, &'static str)]) -> Self {
+        self.with_reference(|reference| reference.after = referrers)
+    }
+
+    pub fn or_literal(self, word: &'static str) -> Self {
+        self.with_reference(|reference| reference.literal = Some(word))
+    }
+
+    fn with_reference(mut self, change: impl FnOnce(&mut Reference)) -> Self {
+        debug_assert!(matches!(self.ty, Type::Reference(_)), "`{}` is not a reference", self.name);
+        if let Type::Reference(reference) = &mut self.ty {
+            change(reference);
+        }
+        self
+    }
+}

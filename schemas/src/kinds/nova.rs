@@ -1,0 +1,75 @@
+//! Nova: flavors and compute quotas.
+
+use super::{name, project, quota};
+use crate::{
+    Api::Nova,
+    Kind,
+    field::*,
+    kind::{Shape::*, Watch},
+};
+
+pub fn kinds() -> Vec<Kind> {
+    vec![compute_quota(), flavor(), flavor_access(), server()]
+}
+
+fn compute_quota() -> Kind {
+    let limits = ["cores", "instances", "key_pairs", "metadata_items", "ram", "server_group_members", "server_groups"];
+    let networking = ["fixed_ips", "floating_ips", "security_group_rules", "security_groups"];
+    let injection = ["injected_files", "injected_file_content_bytes", "injected_file_path_bytes"];
+    quota("compute_quota", Nova, "compute_quota", &limits)
+        .rest("os-quota-sets", "quota_set", "")
+        .fields(
+            networking
+                .map(|name| integer(name, -1).retired("Nova dropped it after microversion 2.35; use `network_quota`")),
+        )
+        .fields(injection.map(|name| integer(name, -1).retired("Nova dropped it after microversion 2.56")))
+}
+
+fn flavor() -> Kind {
+    Kind::new("flavor", Nova)
+        .rest("flavors", "flavor", "flavors")
+        .list_path("flavors/detail?is_public=None")
+        .microversion(2, 61)
+        .section("flavors", Keyed)
+        .fields([
+            name().create_only(),
+            text("flavor_id").wire("id").create_only(),
+            integer("ram", 1).create_only().required(),
+            integer("vcpus", 1).create_only().required(),
+            integer("disk", 0).create_only().required(),
+            integer("ephemeral", 0).wire("OS-FLV-EXT-DATA:ephemeral").create_only().default(0),
+            integer("swap", 0).create_only().default(0),
+            number("rx_tx_factor").wire("rxtx_factor").create_only().default(1.0),
+            flag("is_public").wire("os-flavor-access:is_public").create_only().default(true),
+            description().since(2, 55),
+            text("extra_specs").map().separate(),
+        ])
+        .unique()
+        .recreatable()
+        .mark("flavor_id")
+        .contends(&["flavor_id"])
+        .cost(25)
+}
+
+fn flavor_access() -> Kind {
+    Kind::new("flavor_access", Nova)
+        .fields([
+            reference("flavor", "flavor", "flavor_id").cascades().create_only().required(),
+            reference("project", "project", "tenant_id").create_only().required(),
+        ])
+        .nested("flavor", "projects", Listed)
+        .shorthand("project")
+        .identity(&["flavor", "project"])
+        .grant()
+        .listed_by("flavor")
+        .member_of("flavor", Watch::Declared)
+        .requires("flavor", "is_public", false)
+}
+
+fn server() -> Kind {
+    Kind::new("server", Nova)
+        .rest("servers", "server", "servers")
+        .list_path("servers/detail?all_tenants=1")
+        .fields([name(), project().wire("tenant_id").filter("project_id=")])
+        .identity(&["project", "name"])
+}

@@ -1,0 +1,32 @@
+//! What the coordinator and the agents agree on: kinds, addresses, messages and events. No I/O.
+
+pub mod address;
+pub mod event;
+pub mod field;
+pub mod index;
+pub mod kind;
+pub mod kinds;
+pub mod message;
+pub mod secret;
+pub mod service;
+pub mod subject;
+pub mod types;
+
+pub use address::Address;
+pub use field::Field;
+pub use kind::{Kind, KindRef, Object};
+pub use serde_json::{Value as Json, json};
+pub use service::{Agent, Api, Microversion};
+
+/// Known values by field name.
+pub type Fields = serde_json::Map<String, Json>;
+
+/// Builds [`Fields`] from pairs.
+pub fn fields<K: Into<String>, V: Into<Json>>(pairs: impl IntoIterator<Item = (K, V)>) -> Fields {
+    pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+}
+
+/// A value as it reads in a URL or a sentence: text without its quotes.
+pub fn plain(value: &Json) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

@@ -1,0 +1,77 @@
+//! The names used on NATS. Users' text enters them only as an escaped token.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::{Agent, message::Place};
+
+pub const TASK_STREAM: &str = "STACKFLEET_TASKS";
+pub const TASKS: &str = "stackfleet.task.>";
+pub const REPORT_STREAM: &str = "STACKFLEET_REPORTS";
+pub const REPORTS: &str = "stackfleet.report.>";
+pub const LEASE_BUCKET: &str = "stackfleet_leases";
+pub const LEDGER_BUCKET: &str = "stackfleet_ledgers";
+/// Every agent answers here.
+pub const ROLL_CALL: &str = "stackfleet.presence";
+
+/// Text as one token of a subject, a KV key or a consumer's name. Different texts stay different.
+pub fn token(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
+    match text {
+        "" => "=".to_owned(),
+        _ => utf8_percent_encode(text, ESCAPED).to_string().replace('%', "="),
+    }
+}
+
+fn route(place: &Place, agent: Agent) -> String {
+    format!("{}.{}.{agent}", token(&place.cloud), token(&place.region))
+}
+
+pub fn presence(place: &Place, agent: Agent) -> String {
+    format!("stackfleet.presence.{}", route(place, agent))
+}
+
+pub fn survey(place: &Place, agent: Agent) -> String {
+    format!("stackfleet.survey.{}", route(place, agent))
+}
+
+pub fn task(place: &Place, agent: Agent, stack: &str) -> String {
+    format!("stackfleet.task.{}.{}", route(place, agent), token(stack))
+}
+
+pub fn tasks_of_agent(place: &Place, agent: Agent) -> String {
+    format!("stackfleet.task.{}.*", route(place, agent))
+}
+
+pub fn tasks_of_stack(stack: &str) -> String {
+    format!("stackfleet.task.*.*.*.{}", token(stack))
+}
+
+/// The agent that a task's subject is for.
+pub fn agent_of_task(subject: &str) -> &str {
+    subject.split('.').nth(4).unwrap_or_default()
+}
+
+/// Where that agent answers.
+pub fn presence_for_task(subject: &str) -> String {
+    format!("{ROLL_CALL}.{}", itertools::join(subject.split('.').skip(2).take(3), "."))
+}
+
+/// The consumer that an agent's replicas share.
+pub fn task_consumer(place: &Place, agent: Agent) -> String {
+    route(place, agent).replace('.', "_")
+}
+
+pub fn reports(stack: &str, epoch: u64) -> String {
+    format!("stackfleet.report.{}.{epoch}", token(stack))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wildcards_and_separators_stay_text() {
+        assert_eq!(token("a.b *>_=é"), "a=2Eb=20=2A=3E=5F=3D=C3=A9");
+        assert_eq!(token(""), "=");
+    }
+}

@@ -1,0 +1,116 @@
+"""The running lab, seen through its own APIs and its own client."""
+
+import http.client
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "tests/lab"))
+
+from openstack_lab import site, snapshot  # noqa: E402
+
+PREFIXES = {"keystone": "/v3", "neutron": "/v2.0", "nova": "/v2.1", "cinder": "/v3", "glance": "/v2"}
+PORTS = {service: site.port(service) for service in PREFIXES}
+CLOUDS_YAML = site.ROOT / "clouds.yaml"
+LOGS = site.ROOT / "log"
+PASSWORD = site.PASSWORD
+
+# Where each collection is listed in full: its service, path and key.
+COLLECTIONS = {
+    **{name: ("keystone", f"/{name}", name) for name in ("projects", "users", "groups", "roles", "domains")},
+    "role_assignments": ("keystone", "/role_assignments", "role_assignments"),
+    **{name: ("neutron", f"/{name}", name) for name in ("networks", "subnets", "routers", "ports", "quotas")},
+    "security_groups": ("neutron", "/security-groups", "security_groups"),
+    "rbac_policies": ("neutron", "/rbac-policies", "rbac_policies"),
+    "flavors": ("nova", "/flavors/detail?is_public=None", "flavors"),
+    "servers": ("nova", "/servers/detail?all_tenants=1", "servers"),
+    "volumes": ("cinder", "/volumes/detail?all_tenants=1", "volumes"),
+}
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, text: str) -> None:
+        super().__init__(f"{status} {text}")
+        self.status = status
+
+
+def reset() -> None:
+    snapshot.restore()
+
+
+def clean_environment() -> dict[str, str]:
+    """This process's environment, less anything that could point a child at another cloud."""
+    kept = {key: value for key, value in os.environ.items() if not key.startswith(("OS_", "STACKFLEET_"))}
+    return {**kept, "no_proxy": site.HOST}
+
+
+class Cloud:
+    """One user's view of the lab. It shares no code with the product."""
+
+    def __init__(self, user: str = "admin", password: str = PASSWORD, project: str = "admin") -> None:
+        default = {"id": "default"}
+        proof = {"user": {"name": user, "domain": default, "password": password}}
+        scope = {"project": {"name": project, "domain": default}}
+        request = {"auth": {"identity": {"methods": ["password"], "password": proof}, "scope": scope}}
+        self.token = ""
+        reply, _ = self._send("keystone", "POST", "/auth/tokens", request)
+        self.token = reply.headers["X-Subject-Token"]
+
+    def _send(self, service: str, method: str, path: str, body: object) -> tuple[http.client.HTTPResponse, Any]:
+        headers = {"Content-Type": "application/json", "X-Auth-Token": self.token}
+        headers["X-OpenStack-Nova-API-Version"] = "2.79"
+        connection = http.client.HTTPConnection(site.HOST, PORTS[service], timeout=120)
+        connection.request(method, PREFIXES[service] + path, None if body is None else json.dumps(body), headers)
+        reply = connection.getresponse()
+        text = reply.read().decode()
+        connection.close()
+        if reply.status >= 400:
+            raise ApiError(reply.status, text)
+        return reply, json.loads(text or "{}")
+
+    def call(self, service: str, method: str, path: str, body: object = None) -> Any:
+        return self._send(service, method, path, body)[1]
+
+    def get(self, service: str, path: str) -> Any:
+        """What is inside the reply's envelope."""
+        return next(value for key, value in self.call(service, "GET", path).items() if not key.endswith("links"))
+
+    def all(self, collection: str, **wanted: object) -> list[Any]:
+        service, path, key = COLLECTIONS[collection]
+        listed = self.call(service, "GET", path)[key]
+        return [each for each in listed if all(each.get(name) == value for name, value in wanted.items())]
+
+    def one(self, collection: str, name: str, **wanted: object) -> Any:
+        (found,) = self.all(collection, name=name, **wanted)
+        return found
+
+    def names(self, collection: str) -> list[str]:
+        return sorted(each["name"] for each in self.all(collection))
+
+    def create(self, service: str, kind: str, **fields: object) -> Any:
+        return self.call(service, "POST", f"/{kind.replace('_', '-')}s", {kind: fields})[kind]
+
+    def members(self, group: str) -> list[str]:
+        return sorted(user["name"] for user in self.get("keystone", f"/groups/{self.one('groups', group)['id']}/users"))
+
+    def grant(self, role: str, user: str, project: str) -> None:
+        ids = self.one("projects", project)["id"], self.one("users", user)["id"], self.one("roles", role)["id"]
+        self.call("keystone", "PUT", "/projects/{}/users/{}/roles/{}".format(*ids))
+
+    def census(self) -> dict[str, list[str]]:
+        """Everything that exists, by ID."""
+        return {
+            name: sorted(each.get("id") or json.dumps(each, sort_keys=True) for each in self.all(name))
+            for name in COLLECTIONS
+        }
+
+
+def openstack(*arguments: str) -> str:
+    """Runs the `openstack` client as the admin."""
+    environment = {**clean_environment(), "OS_CLIENT_CONFIG_FILE": str(CLOUDS_YAML), "OS_CLOUD": "lab"}
+    command = [str(site.tool("openstack")), *arguments]
+    return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
