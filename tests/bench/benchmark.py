@@ -80,7 +80,9 @@ def main() -> None:
         seconds, calls = [each[0] for each in taken], statistics.median(each[1] for each in taken)
         median, floors = statistics.median(seconds), samples.get((work, FLOOR))
         ratio = f"{median / statistics.median(each[0] for each in floors):.2f}x" if floors else ""
-        print(f"| {work} | {contender} | {median:.2f} | {min(seconds):.2f}-{max(seconds):.2f} | {calls:.0f} | {ratio} |")
+        print(
+            f"| {work} | {contender} | {median:.2f} | {min(seconds):.2f}-{max(seconds):.2f} | {calls:.0f} | {ratio} |"
+        )
 
 
 if __name__ == "__main__":

@@ -54,7 +54,9 @@ class Stack:
     def start(self, *arguments: str) -> subprocess.Popen[str]:
         pipe = subprocess.PIPE
         command = [str(self.binary), *arguments]
-        return subprocess.Popen(command, cwd=self.folder, env=self.environment, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+        return subprocess.Popen(
+            command, cwd=self.folder, env=self.environment, stdin=pipe, stdout=pipe, stderr=pipe, text=True
+        )
 
     def run(self, *arguments: str, code: int = 0, answer: str = "") -> Result:
         process = self.start(*arguments)

@@ -67,7 +67,9 @@ impl Driver for Plain {}
 
 /// Lists already read during one survey, so that kinds which share a call make it once.
 #[derive(Default)]
-pub struct Lists(Mutex<HashMap<String, Arc<OnceCell<Arc<[Json]>>>>>);
+pub struct Lists(Mutex<HashMap<String, Arc<SharedList>>>);
+
+type SharedList = OnceCell<Arc<[Json]>>;
 
 /// A kind, in the service that holds it.
 #[derive(Clone, Copy)]

@@ -2,6 +2,7 @@
 
 mod footing;
 mod membership;
+mod project;
 mod role_assignment;
 
 use std::time::Duration;
@@ -16,6 +17,7 @@ use crate::{
 
 pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
     match kind.name {
+        "project" => Some(&project::Project),
         "membership" => Some(&membership::Membership),
         "role_assignment" => Some(&role_assignment::RoleAssignment),
         _ => None,

@@ -76,6 +76,11 @@ impl Client {
         })
     }
 
+    /// Whether default policy lets the caller see into other projects.
+    pub async fn is_admin(&self) -> Result<bool> {
+        Ok(self.token(None).await?.roles.iter().any(|role| role.name.eq_ignore_ascii_case("admin")))
+    }
+
     /// The current token. Every task that names the same `refused` one shares a single new login.
     async fn token(&self, refused: Option<&Arc<Token>>) -> Result<Arc<Token>> {
         let mut last = self.last_login.lock().await;

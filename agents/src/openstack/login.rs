@@ -14,12 +14,16 @@ pub struct Token {
     pub project: Option<Named>,
     pub domain: Option<Named>,
     #[serde(default)]
+    pub roles: Vec<Named>,
+    #[serde(default)]
     pub catalog: Catalog,
 }
 
 #[derive(Deserialize)]
 pub struct Named {
     pub id: String,
+    #[serde(default)]
+    pub name: String,
 }
 
 /// The body of `POST /auth/tokens` for `profile`.

@@ -39,7 +39,7 @@ impl Job {
 /// The one place where the two modes part.
 pub enum Backend {
     InProcess(FileStore),
-    Fleet(KvStore),
+    Fleet(Box<KvStore>),
 }
 
 impl Backend {
@@ -54,13 +54,13 @@ impl Backend {
             // No agent has ever run here, which is the thing to say.
             fleet::find_cloud(&nats, settings, None).await?;
         }
-        Ok(Self::Fleet(KvStore { nats }))
+        Ok(Self::Fleet(Box::new(KvStore { nats })))
     }
 
     pub fn store(&self) -> &dyn Store {
         match self {
             Self::InProcess(store) => store,
-            Self::Fleet(store) => store,
+            Self::Fleet(store) => &**store,
         }
     }
 
@@ -105,7 +105,8 @@ impl<'a> Session<'a> {
                 let (client, cloud) = in_process::log_in(settings, usual).await?;
                 (Box::new(InProcess::new(client)), cloud)
             }
-            Backend::Fleet(KvStore { nats }) => {
+            Backend::Fleet(store) => {
+                let nats = store.nats;
                 let cloud = fleet::find_cloud(&nats, settings, usual).await?;
                 (Box::new(Fleet { nats, seal_to: settings.seal_to.clone() }), cloud)
             }

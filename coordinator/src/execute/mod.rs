@@ -146,7 +146,7 @@ impl<'a> Executor<'a> {
     ) -> anyhow::Result<()> {
         self.refuse_and_offer();
         let (lease_lost, mut stopping) = (ledger.lost(), false);
-        let (mut arrived, mut ackers) = (Vec::new(), Vec::<Acker>::new());
+        let (mut arrived, mut ackers) = (Vec::new(), Vec::<Box<Acker>>::new());
         loop {
             let tasks = if self.run.stop.is_cancelled() { Vec::new() } else { self.next_tasks()? };
             if !self.records.is_empty() {

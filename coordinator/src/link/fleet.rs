@@ -160,7 +160,7 @@ impl Link for Fleet {
             while let Some(delivered) = reports.next().await {
                 let Ok((delivered, acker)) = delivered.map(|delivered| delivered.split()) else { continue };
                 let arrival = match message::decode(&delivered.payload) {
-                    Ok(reports) => Arrival::Reports(reports, Some(acker)),
+                    Ok(reports) => Arrival::Reports(reports, Some(Box::new(acker))),
                     Err(error) => Arrival::Notice(format!("A report cannot be read: {error}")),
                 };
                 if arrivals.send(arrival).is_err() {

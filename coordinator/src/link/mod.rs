@@ -48,7 +48,7 @@ pub type Arrivals = mpsc::UnboundedSender<Arrival>;
 
 pub enum Arrival {
     /// To be acknowledged once the ledger has them.
-    Reports(Vec<Report>, Option<Acker>),
+    Reports(Vec<Report>, Option<Box<Acker>>),
     Notice(String),
     /// An agent has been silent for too long to wait for.
     Lost(Place, Agent),
@@ -99,7 +99,10 @@ impl Hands {
     pub async fn send(&self, task: Task, arrivals: &Arrivals) -> anyhow::Result<()> {
         match task.kind.api {
             Some(api) => self.agents.send(api.agent(), task, arrivals).await,
-            None => Ok(self.local.start(task, arrivals.clone())),
+            None => {
+                self.local.start(task, arrivals.clone());
+                Ok(())
+            }
         }
     }
 }

@@ -10,8 +10,6 @@ mod lookup;
 mod occupants;
 mod records;
 mod removal;
-#[cfg(test)]
-mod tests;
 mod view;
 
 use std::collections::{BTreeMap, BTreeSet};

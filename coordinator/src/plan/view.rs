@@ -123,7 +123,7 @@ impl<'a> View<'a> {
         found.retain(|object| intent.mark.is_none() || object.mark == intent.mark);
         match found.as_slice() {
             [] if intent.sent_at >= self.settled_before => {
-                drop(self.unsettled.borrow_mut().insert(entry.address.clone()))
+                self.unsettled.borrow_mut().insert(entry.address.clone());
             }
             [] | [_] => {}
             several => {

@@ -51,6 +51,7 @@ fn rule() -> Kind {
             reference("remote_group", "security_group", "remote_group_id").blocks().create_only().nullable(),
             reference("remote_address_group", "address_group", "remote_address_group_id").create_only().nullable(),
             description().create_only(),
+            flag("belongs_to_default_sg").computed(),
         ])
         .nested("security_group", "rules", Listed)
         .identity(&[
@@ -68,7 +69,7 @@ fn rule() -> Kind {
         .listed_by("security_group")
         .member_of("security_group", Watch::Always)
         .purged_by("delete_default_rules")
-        .machinery(allows_all_egress)
+        .machinery(is_default_rule)
         .locks(&["security_group"])
         .bulk(50, Some("security_group"))
         .cost(15)
@@ -82,11 +83,13 @@ fn address_group() -> Kind {
         .identity(&["project", "name"])
 }
 
-/// Neutron gives every new group two such rules.
-fn allows_all_egress(fields: &Fields) -> bool {
-    let unset = |name| fields.get(name).is_none_or(Json::is_null);
-    fields.get("direction").is_some_and(|direction| direction == "egress")
-        && ["protocol", "remote_ip_prefix", "remote_group", "remote_address_group"].into_iter().all(unset)
+/// Neutron lets every new group send anywhere, and the members of a project's default group reach each other.
+fn is_default_rule(fields: &Fields) -> bool {
+    let get = |name| fields.get(name).unwrap_or(&Json::Null);
+    let unrestricted =
+        ["protocol", "remote_ip_prefix", "remote_address_group"].into_iter().all(|name| get(name).is_null());
+    let among_members = *get("belongs_to_default_sg") == true && get("remote_group") == get("security_group");
+    unrestricted && if get("direction") == "egress" { get("remote_group").is_null() } else { among_members }
 }
 
 #[rustfmt::skip]

@@ -1,0 +1,79 @@
+"""The main job, at size."""
+
+import json
+
+import pytest
+from harness import workloads
+from harness.lab import ROOT, openstack
+
+
+def listed(*command):
+    return json.loads(openstack(*command, "-f", "json"))
+
+
+@pytest.mark.both_modes
+@pytest.mark.timeout(600)
+def test_thirty_tenants_apply_plan_empty_and_leave_nothing(stack, cloud, proxy):
+    before = cloud.census()
+    assert stack.apply(workloads.tenants(30)).counts == {"create": 980}
+    assert len(proxy.seen("POST /neutron/v2.0/security-group-rules")) == 30
+    assert len(proxy.seen("POST /neutron/v2.0/networks")) < 30
+
+    names = {f"t{number}" for number in range(30)}
+    for noun in ("project", "group", "network", "router", "security group"):
+        found = [row["Name"] for row in listed(*noun.split(), "list") if row["Name"] in names]
+        assert sorted(found) == sorted(names), noun
+    assert [row["Name"] for row in listed("user", "list", "--group", "t7")].count("t7-u4") == 1
+    for name in names:
+        project = cloud.one("projects", name)["id"]
+        router, network = cloud.one("routers", name), cloud.one("networks", name)
+        assert router["project_id"] == network["project_id"] == project
+        assert router["external_gateway_info"]["network_id"] == cloud.one("networks", "public")["id"]
+        assert len(cloud.get("neutron", f"/ports?device_id={router['id']}&network_id={network['id']}")) == 1
+        assert len(cloud.get("neutron", f"/security-groups?name={name}")[0]["security_group_rules"]) == 12
+        assert cloud.members(name) == [f"{name}-u{number}" for number in range(5)]
+        assert len(cloud.get("keystone", f"/role_assignments?scope.project.id={project}")) == 2
+        assert cloud.get("nova", f"/os-quota-sets/{project}")["cores"] == 200
+        assert cloud.get("cinder", f"/os-quota-sets/{project}")["gigabytes"] == 500
+        assert cloud.get("neutron", f"/quotas/{project}")["network"] == 20
+    assert cloud.one("flavors", "f20")["extra_specs"] == {"hw:cpu_policy": "shared"}
+
+    proxy.calls.clear()
+    assert stack.plan().json["summary"]["unchanged"] == 980
+    assert len(proxy.calls) <= 115
+
+    assert stack.destroy().counts == {"delete": 980}
+    assert proxy.seen("DELETE .*/(subnets|security-group-rules|users/.*/groups|groups/.*/users)/") == []
+    assert cloud.census() == before
+
+
+def test_a_group_of_350_rules_is_written_in_bulk_and_read_in_one_call(stack, cloud, proxy):
+    quota = {"admin": {"existing": True, "network_quota": {"security_group_rule": 400}}}
+    stack.apply({"projects": quota, "security_groups": {"big": {"rules": workloads.rules(350)}}})
+    assert len(proxy.seen("POST .*/security-group-rules")) == 7
+    assert len(cloud.one("security_groups", "big")["security_group_rules"]) == 352
+    proxy.calls.clear()
+    stack.plan()
+    assert len(proxy.seen("security-group")) == 1
+
+
+def test_a_small_config_reads_only_its_own_part(new_stack, proxy):
+    config = workloads.tenants(1)
+    del config["flavors"]
+    stack = new_stack()
+    stack.write(config)
+    stack.run("apply", "--auto-approve")
+    stack.plan()
+    unfiltered = r"GET /\w+/v[\d.]+/[\w-]+(\?(fields=[^&]*&?)*)?$"
+    assert [str(call) for call in proxy.seen(unfiltered)] == []
+
+
+def test_the_example_applies_and_is_destroyed(stack, cloud):
+    before = cloud.census()
+    for source in (ROOT / "examples/research").glob("*.yaml"):
+        stack.write(source.read_text(), source.name)
+    stack.environment["ADA_PASSWORD"] = "for the example"
+    stack.apply()
+    assert cloud.members("physics-members") == ["ada", "emmy"]
+    stack.destroy()
+    assert cloud.census() == before
