@@ -61,8 +61,14 @@ impl Driver for Rule {
         let groups =
             read::list_wire(&at.of_kind("security_group")?, read::any_of("id=", &values(patterns, "security_group")))
                 .await?;
-        let mut rules =
-            wire::decode_all(at, groups.iter().flat_map(|group| wire::items(&group["security_group_rules"])))?;
+        let mut rules = Vec::new();
+        for group in &groups {
+            for mut rule in wire::decode_all(at, wire::items(&group["security_group_rules"]))? {
+                // Only the list of rules has this key, and only in newer releases.
+                rule.fields.insert("belongs_to_default_sg".into(), (group["name"] == "default").into());
+                rules.push(rule);
+            }
+        }
         let others = patterns.iter().copied().filter(|pattern| !pattern.contains_key("security_group")).collect_vec();
         rules.extend(read::list_matching(at, &others).await?);
         Ok(rules)
