@@ -5,7 +5,7 @@ use std::time::Duration;
 use stackfleet_schemas::{Fields, Object, kind::Nature};
 
 use crate::{
-    driver::{Endpoint, read, rest, wire},
+    driver::{Endpoint, read, rest, text, wire},
     openstack::{Effect, Error, Result, retry::Retry},
 };
 
@@ -79,6 +79,9 @@ struct Batch {
 async fn send(at: &Endpoint<'_>, creations: &[Creation<'_>], positions: &[usize]) -> Result<Vec<Object>> {
     let marked = |position: &usize| wire::marked(at, creations[*position].fields, creations[*position].mark);
     match positions.iter().map(marked).collect::<Vec<_>>().as_slice() {
+        [only] if at.kind.scoped => {
+            Ok(vec![at.driver.create(&at.scoped_to(text(only, "project")).await?, only).await?])
+        }
         [only] => Ok(vec![at.driver.create(at, only).await?]),
         batch => rest::create_in_bulk(at, batch).await,
     }

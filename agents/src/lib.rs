@@ -3,6 +3,7 @@
 mod compute;
 mod create;
 mod driver;
+mod files;
 pub mod fleet;
 mod identity;
 mod network;
@@ -10,6 +11,7 @@ pub mod openstack;
 mod storage;
 mod worker;
 
+pub use files::{Files, Reader};
 pub use worker::{Delivery, Worker};
 
 /// Must run before any HTTP or NATS client is built.

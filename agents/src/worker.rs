@@ -1,27 +1,30 @@
 //! An agent's two jobs, whichever way they reach it: answering surveys and performing tasks.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use futures::future::{join_all, try_join_all};
 use itertools::Itertools;
 use stackfleet_schemas::{
     Fields, KindRef, Object,
+    field::Compare,
     message::{Finding, Item, Operation, Outcome, Place, Question, Report, Survey, Task},
-    plain,
-    secret::SealKey,
+    secret::{self, SealKey},
 };
 
 use crate::{
+    Files,
     create::{Creation, create},
-    driver::{Endpoint, Lists, read},
+    driver::{Endpoint, Errand, Lists, read, rest, text, wait::Ticks},
     identity,
     openstack::{Client, Effect, Error, Result, Service},
 };
 
 pub struct Worker {
-    pub client: Arc<Client>,
-    pub place: Place,
-    pub seal_key: Option<SealKey>,
+    pub(crate) client: Arc<Client>,
+    pub(crate) place: Place,
+    seal_key: Option<SealKey>,
+    files: Arc<dyn Files>,
+    ticks: Ticks,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +35,10 @@ pub enum Delivery {
 }
 
 impl Worker {
+    pub fn new(client: Arc<Client>, place: Place, seal_key: Option<SealKey>, files: Arc<dyn Files>) -> Self {
+        Self { client, place, seal_key, files, ticks: Ticks::default() }
+    }
+
     pub async fn survey(&self, survey: &Survey) -> Result<Vec<Finding>> {
         self.check_place(&survey.place)?;
         let lists = Lists::default();
@@ -50,7 +57,7 @@ impl Worker {
             match question {
                 Question::ById(_, id) => ids.push(id.as_str()),
                 Question::Matching(_, pattern) => patterns.push(pattern),
-                Question::NewestMicroversion(_) | Question::Footing => {}
+                Question::NewestMicroversion(_) | Question::Usage(..) | Question::Footing => {}
             }
         }
         let (by_id, matching) = futures::try_join!(read::by_ids(&at, &ids), read::matching(&at, &patterns))
@@ -62,8 +69,18 @@ impl Worker {
         let (client, region) = (&*self.client, self.place.region.as_str());
         Ok(match *question {
             Question::NewestMicroversion(api) => {
-                let newest = Service { client, api, region, microversion: None }.newest_microversion().await?;
+                let newest =
+                    Service { client, api, region, project: None, microversion: None }.newest_microversion().await?;
                 vec![Finding::NewestMicroversion(api, newest)]
+            }
+            Question::Usage(kind, ref project) => {
+                let at = Endpoint::new(client, region, kind, None)?;
+                // It only feeds a warning, so a caller who may not read it goes without.
+                vec![Finding::Usage(
+                    kind,
+                    project.clone(),
+                    at.driver.usage(&at, project.as_deref()).await.unwrap_or_default(),
+                )]
             }
             Question::Footing => vec![Finding::Footing(identity::footing(client, region).await?)],
             Question::ById(..) | Question::Matching(..) => Vec::new(),
@@ -72,42 +89,71 @@ impl Worker {
 
     /// Reports at least one outcome for each of the task's items, the last of them final.
     pub async fn perform(&self, task: &Task, delivery: Delivery, report: &(impl Fn(Report) + Sync)) {
-        let finish = |item: &Item, fields: &Fields, result: Result<Object>| {
-            let outcome = match result {
-                Ok(object) => Outcome::Done(object),
-                Err(error) if error.effect == Effect::None => Outcome::Failed(redact(&error.message, item, fields)),
-                Err(error) => Outcome::Unknown(redact(&error.message, item, fields)),
-            };
-            report(Report { step: item.step, outcome });
-        };
         let (at, opened) = match self.admit(task).await {
             Ok(admitted) => admitted,
-            Err(error) => return task.items.iter().for_each(|item| finish(item, &Fields::new(), Err(error.clone()))),
-        };
-
-        let (mut creations, mut creating) = (Vec::new(), Vec::new());
-        for (item, fields) in task.items.iter().zip(&opened) {
-            match &item.operation {
-                Operation::Create { mark, repeated } => {
-                    creations.push(Creation { fields, mark: mark.as_deref(), repeated: *repeated });
-                    creating.push((item, fields));
-                }
-                Operation::Update(current) => finish(item, fields, at.driver.update(&at, current, fields).await),
-                Operation::Delete(object) => {
-                    finish(item, fields, at.driver.delete(&at, object, fields).await.map(|()| object.clone()))
-                }
+            Err(error) => {
+                return task
+                    .items
+                    .iter()
+                    .for_each(|item| report(Report { step: item.step, outcome: Outcome::Failed(error.to_string()) }));
             }
-        }
+        };
+        let creations = task.items.iter().zip(&opened).filter_map(|(item, fields)| match &item.operation {
+            Operation::Create { mark, repeated } => {
+                Some(Creation { fields, mark: mark.as_deref(), repeated: *repeated })
+            }
+            Operation::Update(_) | Operation::Delete(_) => None,
+        });
         let doubt = (delivery == Delivery::Repeated).then(|| Error {
             effect: Effect::Pending,
             ..Error::unreadable("an agent stopped answering during this create, and the object has not appeared")
         });
-        let made = create(&at, &creations, doubt).await;
-        let completions = creating.into_iter().zip(made).map(async |((item, fields), made)| {
-            let accepted = |id: &str| report(Report { step: item.step, outcome: Outcome::Accepted(id.to_owned()) });
-            finish(item, fields, async { complete(&at, made?, fields, accepted).await }.await);
+        let mut made = create(&at, &creations.collect_vec(), doubt).await.into_iter();
+
+        let items = task.items.iter().zip(&opened).map(|(item, fields)| {
+            let made = if matches!(item.operation, Operation::Create { .. }) { made.next() } else { None };
+            self.carry_out(at, item, fields, made, report)
         });
-        join_all(completions).await;
+        join_all(items.collect_vec()).await;
+    }
+
+    /// Everything but the create call itself, whose result is `made`.
+    async fn carry_out(
+        &self,
+        at: Endpoint<'_>,
+        item: &Item,
+        fields: &Fields,
+        made: Option<Result<Object>>,
+        report: &(impl Fn(Report) + Sync),
+    ) {
+        let once = Once::new();
+        let accepted =
+            |id: &str| once.call_once(|| report(Report { step: item.step, outcome: Outcome::Accepted(id.to_owned()) }));
+        let errand = Errand { ticks: &self.ticks, files: &*self.files, accepted: &accepted };
+        let at = at.with_errand(&errand);
+        let result = async {
+            match &item.operation {
+                Operation::Create { .. } => {
+                    let object = made.unwrap_or_else(|| Err(Error::other("it was not created")))?;
+                    complete(&at, object, fields, &accepted).await
+                }
+                Operation::Update(current) => update(&at.seeing(current.text("project")).await?, current, fields).await,
+                Operation::Delete(object) => at
+                    .driver
+                    .delete(&at.seeing(object.text("project")).await?, object, fields)
+                    .await
+                    .map(|()| object.clone()),
+            }
+        };
+        let outcome = match result.await {
+            Ok(object) => Outcome::Done(object),
+            Err(error) => match (redact(&error.message, item, fields), &item.operation) {
+                (message, Operation::Create { .. }) if error.is_broken() => Outcome::Stillborn(message),
+                (message, _) if error.effect == Effect::None => Outcome::Failed(message),
+                (message, _) => Outcome::Unknown(message),
+            },
+        };
+        report(Report { step: item.step, outcome });
     }
 
     /// Checks that the task is ours, and gives each item's fields with its secrets opened.
@@ -146,9 +192,14 @@ impl Worker {
     }
 }
 
-/// Sets the fields that a create cannot carry. The ID is reported first, so that a failure here loses nothing.
+/// Waits for a new object, and sets what a create cannot carry. Its ID is reported first, so a failure loses nothing.
 async fn complete(at: &Endpoint<'_>, object: Object, fields: &Fields, accepted: impl Fn(&str)) -> Result<Object> {
-    let separate = at.kind.fields.iter().filter(|field| field.separate);
+    if at.kind.lifecycle.is_some() {
+        accepted(&object.id);
+    }
+    let at = &at.seeing(text(fields, "project")).await?;
+    let object = at.driver.settle(at, &object, fields).await?;
+    let separate = at.kind.fields.iter().filter(|field| field.separate && field.compare != Compare::Fingerprint);
     let remaining: Fields = separate
         .filter_map(|field| {
             Some((field.name.to_owned(), field.difference(fields.get(field.name)?, object.get(field.name))?))
@@ -161,12 +212,20 @@ async fn complete(at: &Endpoint<'_>, object: Object, fields: &Fields, accepted: 
     at.driver.update(at, &object, &remaining).await
 }
 
+/// A change of `status` asks for an object that is unfinished or has failed to become usable.
+async fn update(at: &Endpoint<'_>, current: &Object, changes: &Fields) -> Result<Object> {
+    if at.kind.lifecycle.is_none() || !changes.contains_key("status") {
+        return at.driver.update(at, current, changes).await;
+    }
+    let settled = if at.kind.is_pending(current) { &at.driver.settle(at, current, changes).await? } else { current };
+    let updated = at.driver.update(at, settled, &rest::without(changes, &["status"])).await?;
+    match at.kind.failure(&updated) {
+        Some(failure) => Err(Error::other(format!("{failure}; repair it, or delete it to have it made again"))),
+        None => Ok(updated),
+    }
+}
+
 /// Services quote what they refuse.
 fn redact(message: &str, item: &Item, fields: &Fields) -> String {
-    let secrets = item.secrets.keys().filter_map(|name| fields.get(name)).map(plain);
-    // The message has had its white space folded and may have been cut, so each word is hidden on its own.
-    let words = secrets.flat_map(|secret| {
-        secret.split(|c: char| c.is_whitespace() || "\\'\"".contains(c)).map(str::to_owned).collect_vec()
-    });
-    words.filter(|word| !word.is_empty()).fold(message.to_owned(), |message, word| message.replace(&word, "***"))
+    secret::redact(message, item.secrets.keys().filter_map(|name| fields.get(name)))
 }

@@ -21,12 +21,18 @@ pub struct Cli {
 pub enum Command {
     /// Check a config, without reaching the cloud
     Validate(ConfigArgs),
+    /// Print a config with its variables, expressions and repetitions written out
+    Render(ConfigArgs),
     /// Show what an apply would change
     Plan(PlanArgs),
     /// Make the cloud match a config, or a saved plan
     Apply(ApplyArgs),
     /// Delete everything that a stack made
     Destroy(DestroyArgs),
+    /// Print the config's outputs, from the cloud as it is now
+    Output(OutputArgs),
+    /// Print the stack's servers as an Ansible inventory
+    Inventory(InventoryArgs),
     /// Serve one group of services to the fleet
     Agent {
         /// identity, network, compute, storage or baremetal
@@ -110,4 +116,28 @@ pub struct DestroyArgs {
     /// Do not ask first
     #[arg(long)]
     pub auto_approve: bool,
+}
+
+#[derive(Args)]
+pub struct OutputArgs {
+    #[command(flatten)]
+    pub config: ConfigArgs,
+    /// Print this output alone, and text without quotes; a secret is shown only this way
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Print one JSON document
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct InventoryArgs {
+    #[command(flatten)]
+    pub config: ConfigArgs,
+    /// Answer as a dynamic inventory does, instead of printing an inventory file
+    #[arg(long)]
+    pub list: bool,
+    /// Print one host's variables, as a dynamic inventory does
+    #[arg(long, value_name = "NAME", conflicts_with = "list")]
+    pub host: Option<String>,
 }

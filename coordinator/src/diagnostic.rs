@@ -72,7 +72,18 @@ impl Sources {
 
     pub fn render(&self, diagnostics: Vec<Diagnostic>) -> Rendered {
         let shown = diagnostics.into_iter().sorted().dedup().map(|diagnostic| {
-            let mut group = Group::with_title(Level::ERROR.primary_title(printable(&diagnostic.message)));
+            // A message about a secret's text, such as `!Hunter2` taken for a tag, would quote it.
+            let in_secret = diagnostic
+                .span
+                .and_then(|span| self.line(span))
+                .is_some_and(|line| line.hidden.contains(&line.marked.start));
+            let is_safe = !in_secret || !diagnostic.message.contains(['`', '\'', '"']);
+            let title = if is_safe {
+                printable(&diagnostic.message)
+            } else {
+                "there is a mistake in or after a secret; quoting it may help".to_owned()
+            };
+            let mut group = Group::with_title(Level::ERROR.primary_title(title));
             group = group.elements(diagnostic.span.and_then(|span| self.snippet(span, AnnotationKind::Primary, "")));
             group = group
                 .elements(diagnostic.also.and_then(|(span, label)| self.snippet(span, AnnotationKind::Context, label)));
@@ -89,17 +100,36 @@ impl Sources {
         kind: AnnotationKind,
         label: &'s str,
     ) -> Option<Snippet<'s, annotate_snippets::Annotation<'s>>> {
-        let (name, text) = self.0.get(span.file)?;
-        let before = text.get(..span.start)?;
-        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        let line = text[line_start..].lines().next().unwrap_or_default();
-        let hidden = secret_part(line).unwrap_or(line.len()..line.len());
-        let shown = format!("{}{}", &line[..hidden.start], "*".repeat(hidden.len().min(8)));
-        let marked =
-            (span.start - line_start).min(shown.len())..(span.end.max(span.start) - line_start).min(shown.len());
+        let Line { text, number, marked, hidden } = self.line(span)?;
+        let shown = format!("{}{}", &text[..hidden.start], "*".repeat(hidden.len().min(8)));
+        let marked = shown.floor_char_boundary(marked.start)..shown.ceil_char_boundary(marked.end.min(shown.len()));
         let annotation = kind.span(marked).label((!label.is_empty()).then_some(label));
-        Some(Snippet::source(shown).path(name).line_start(before.matches('\n').count() + 1).annotation(annotation))
+        Some(Snippet::source(shown).path(&self.0.get(span.file)?.0).line_start(number).annotation(annotation))
     }
+
+    fn line(&self, span: Span) -> Option<Line<'_>> {
+        let whole = self.text(span.file);
+        let start = whole.get(..span.start)?.rfind('\n').map_or(0, |newline| newline + 1);
+        let text = whole[start..].lines().next().unwrap_or_default();
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        let key_line = whole[..start].lines().rev().find(|line| !line.trim().is_empty() && indent(line) < indent(text));
+        let continues_secret =
+            key_line.and_then(|line| line.get(secret_part(line)?)).is_some_and(|value| value.starts_with(['|', '>']));
+        let hidden = if continues_secret { Some(indent(text)..text.len()) } else { secret_part(text) };
+        Some(Line {
+            text,
+            number: whole[..start].matches('\n').count() + 1,
+            marked: span.start - start..span.end.max(span.start) - start,
+            hidden: hidden.unwrap_or(text.len()..text.len()),
+        })
+    }
+}
+
+struct Line<'s> {
+    text: &'s str,
+    number: usize,
+    marked: Range<usize>,
+    hidden: Range<usize>,
 }
 
 /// The rest of a line after a key that names a secret, or is a misspelling of one.
@@ -111,11 +141,11 @@ fn secret_part(line: &str) -> Option<Range<usize>> {
     line.split_inclusive(|c| !is_word(c)).find_map(|piece| {
         offset += piece.len();
         let word = piece.trim_end_matches(|c| !is_word(c)).to_lowercase();
-        let secret = word.contains("passw")
-            || word.contains("secret")
-            || secret_names().any(|name| strsim::osa_distance(name, &word) <= 2);
+        let secret = ["passw", "secret"].iter().any(|part| word.contains(part))
+            || matches!(word.rsplit('_').next(), Some("pw" | "pass" | "token"))
+            || secret_names().any(|name| strsim::osa_distance(name, &word) <= name.len() / 4);
         let value = line[offset..].trim_start_matches([' ', ':', '"', '\'']);
-        (secret && !value.starts_with("!env") && !value.starts_with("!file"))
+        (secret && !["!env ", "!file ", "!template "].iter().any(|tag| value.starts_with(tag)))
             .then_some(line.len() - value.len()..line.len())
     })
 }
@@ -133,6 +163,15 @@ mod tests {
             let file = sources.add("a.yaml".into(), format!("before: hunter2\n{line}\nafter: hunter2\n"));
             let shown = sources.render(vec![Diagnostic::new(Span { file, start: 16, end: 99 }, "wrong")]).to_string();
             assert!(shown.contains("a.yaml:2:1") && !shown.contains("hunter"), "{shown}");
+        }
+    }
+
+    #[test]
+    fn a_secret_that_is_misread_is_not_quoted() {
+        for value in ["!Hunter2", "'a{{Hunter2}}'", ">-\n      a{{Hunter2}}", "'a' – Hunter2"] {
+            let text = format!("users:\n  u:\n    password: {value}\n");
+            let shown = crate::load::tests::load_files(&[("a.yaml", &text)], &[]).err().unwrap();
+            assert!(shown.contains("a.yaml:") && !shown.contains("Hunter"), "{shown}");
         }
     }
 }

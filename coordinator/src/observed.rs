@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use stackfleet_schemas::{
     Api, KindRef, Microversion, Object,
-    message::{Caller, Finding, Footing, Place, Question},
+    message::{Caller, Finding, Footing, Place, Question, Usage},
 };
 
 /// The cloud that a run works on.
@@ -42,6 +42,7 @@ struct Region {
     answered: HashSet<Question>,
     objects: HashMap<KindRef, BTreeMap<String, Object>>,
     newest: HashMap<Api, Microversion>,
+    usage: HashMap<(KindRef, Option<String>), Usage>,
 }
 
 impl Observed {
@@ -55,6 +56,7 @@ impl Observed {
                     drop(region.objects.entry(kind).or_default().insert(object.id.clone(), object))
                 }
                 Finding::NewestMicroversion(api, newest) => drop(region.newest.insert(api, newest)),
+                Finding::Usage(kind, project, usage) => drop(region.usage.insert((kind, project), usage)),
                 Finding::Footing(footing) => self.footing = footing,
             }
         }
@@ -70,6 +72,11 @@ impl Observed {
 
     pub fn objects(&self, kind: KindRef, region: &str) -> impl Iterator<Item = &Object> + use<'_> {
         self.regions.get(region).and_then(|region| region.objects.get(kind)).into_iter().flat_map(BTreeMap::values)
+    }
+
+    /// A limit, and how much of it is used.
+    pub fn usage(&self, region: &str, quota: KindRef, project: Option<String>, limit: &str) -> Option<(i64, i64)> {
+        self.regions.get(region)?.usage.get(&(quota, project))?.get(limit).copied()
     }
 
     pub fn newest_microversion(&self, region: &str, api: Api) -> Option<Microversion> {

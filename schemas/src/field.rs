@@ -8,17 +8,27 @@ pub struct Field {
     pub ty: Type,
     /// Its place in the API's JSON; `/` separates nested keys.
     pub wire: &'static str,
-    /// The list filter that selects by this field, up to where the value goes. Defaults to `wire=`.
+    /// The list filter that selects by this field, up to where the value goes. Defaults to `wire=`; empty is none.
     pub filter: Option<&'static str>,
     pub mode: Mode,
     pub required: bool,
     pub default: Fallback,
-    /// Write-only: sealed in tasks, and compared through a fingerprint.
+    /// Never shown, and sealed in tasks.
     pub secret: bool,
     /// Set by a call of its own, so it follows the create.
     pub separate: bool,
     /// A list here declares one resource per element.
     pub fans_out: bool,
+    /// The path below the object where it is changed: a map by POST and DELETE, anything else by PUT.
+    pub subpath: Option<&'static str>,
+    pub compare: Compare,
+    /// What changing it in place destroys.
+    pub erases: Option<&'static str>,
+    pub only_grows: bool,
+    /// The computed field that holds the BLAKE3 digest of this one's text, which is not read back itself.
+    pub digest_in: Option<&'static str>,
+    /// A computed field that is this key of the first element, in declared order, of that list.
+    pub first_of: Option<(&'static str, &'static str)>,
     pub since: Option<Microversion>,
     /// Maps equivalent values to one, for comparing only.
     pub canonical: Option<fn(&Json) -> Json>,
@@ -37,6 +47,20 @@ pub enum Mode {
     Option,
     /// Gone from the API, for the reason given.
     Retired(&'static str),
+    /// A reference that is short for the same-named field of its target, given as the named field here.
+    ShortFor(&'static str),
+}
+
+/// How a change to a field is noticed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Compare {
+    Value,
+    /// A list that others may add to. The ledger remembers which elements were ours.
+    Members,
+    /// It cannot be read back, so the ledger keeps a fingerprint of what was sent.
+    Fingerprint,
+    /// It mattered only at creation: while its text in the config stays the same, what it names may change or go.
+    AsWritten,
 }
 
 /// What a field returns to when it leaves the config.
@@ -49,6 +73,7 @@ pub enum Fallback {
     Service,
     CallerProject,
     CallerDomain,
+    CallerUser,
 }
 
 pub struct Reference {
@@ -58,8 +83,6 @@ pub struct Reference {
     pub foreign: bool,
     /// Among several matches, those with this flag win.
     pub prefer: Option<&'static str>,
-    /// Hidden dependencies: objects of each (kind, field) that refer to the same target come first.
-    pub after: &'static [(&'static str, &'static str)],
     /// A word that is sent as it is, not looked up.
     pub literal: Option<&'static str>,
 }
@@ -68,6 +91,10 @@ pub struct Reference {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum OnDelete {
     Nothing,
+    /// The referrer keeps a copy, so it need not move off first.
+    Outlives,
+    /// The other way round: deleting the referrer deletes the target.
+    Owns,
     /// The service would refuse, or leave the referrer stranded.
     Blocks,
     /// The service deletes the referrer too.
@@ -87,6 +114,12 @@ fn field(name: &'static str, ty: Type) -> Field {
         secret: false,
         separate: false,
         fans_out: false,
+        subpath: None,
+        compare: Compare::Value,
+        erases: None,
+        only_grows: false,
+        digest_in: None,
+        first_of: None,
         since: None,
         canonical: None,
     }
@@ -124,6 +157,19 @@ pub fn cidr(name: &'static str) -> Field {
     field(name, Type::Cidr)
 }
 
+pub fn mac(name: &'static str) -> Field {
+    field(name, Type::Mac)
+}
+
+pub fn file(name: &'static str) -> Field {
+    // Moving the file changes nothing.
+    field(name, Type::File).write_only().canonical(|file| file["digest"].clone())
+}
+
+pub fn any(name: &'static str) -> Field {
+    field(name, Type::Any)
+}
+
 pub fn record(name: &'static str, fields: impl Into<Vec<Field>>) -> Field {
     field(name, Type::Record(fields.into()))
 }
@@ -131,8 +177,12 @@ pub fn record(name: &'static str, fields: impl Into<Vec<Field>>) -> Field {
 /// A reference to a `kind`, whose ID travels as `wire`.
 pub fn reference(name: &'static str, kind: &'static str, wire: &'static str) -> Field {
     let on_delete = OnDelete::Nothing;
-    field(name, Type::Reference(Reference { kind, on_delete, foreign: false, prefer: None, after: &[], literal: None }))
-        .wire(wire)
+    field(name, Type::Reference(Reference { kind, on_delete, foreign: false, prefer: None, literal: None })).wire(wire)
+}
+
+/// Neutron stores it in lower case.
+pub fn dns_name(name: &'static str) -> Field {
+    text(name).canonical(|name| name.as_str().unwrap_or_default().to_lowercase().into())
 }
 
 pub fn description() -> Field {
@@ -156,7 +206,13 @@ impl Field {
     }
 
     pub fn is_declarable(&self) -> bool {
-        matches!(self.mode, Mode::Updatable | Mode::CreateOnly | Mode::Option)
+        matches!(self.mode, Mode::Updatable | Mode::CreateOnly | Mode::Option | Mode::ShortFor(_))
+    }
+
+    /// Whether both lie in one nested object of the API's JSON, which an update replaces whole.
+    pub fn travels_with(&self, other: &Self) -> bool {
+        let outer = |field: &Self| field.wire.split_once('/').map(|(outer, _)| outer);
+        outer(self).is_some() && outer(self) == outer(other)
     }
 
     /// `value` in the form that equal values share.
@@ -238,7 +294,47 @@ impl Field {
     }
 
     pub fn secret(self) -> Self {
-        Self { secret: true, ..self }
+        Self { secret: true, ..self }.write_only()
+    }
+
+    pub fn write_only(self) -> Self {
+        Self { compare: Compare::Fingerprint, ..self }
+    }
+
+    pub fn as_written(self) -> Self {
+        Self { compare: Compare::AsWritten, ..self }
+    }
+
+    pub fn members(self) -> Self {
+        Self { compare: Compare::Members, ..self }
+    }
+
+    pub fn at(self, subpath: &'static str) -> Self {
+        Self { subpath: Some(subpath), ..self }
+    }
+
+    pub fn erases(self, what: &'static str) -> Self {
+        Self { erases: Some(what), ..self }
+    }
+
+    pub fn digest_in(self, field: &'static str) -> Self {
+        Self { digest_in: Some(field), ..self }.write_only()
+    }
+
+    pub fn only_grows(self) -> Self {
+        Self { only_grows: true, ..self }
+    }
+
+    pub fn first_of(self, list: &'static str, key: &'static str) -> Self {
+        Self { first_of: Some((list, key)), ..self }.computed()
+    }
+
+    pub fn short_for(self, field: &'static str) -> Self {
+        Self { mode: Mode::ShortFor(field), ..self }
+    }
+
+    pub fn no_default(self) -> Self {
+        self.fallback(Fallback::None)
     }
 
     pub fn separate(self) -> Self {
@@ -285,8 +381,12 @@ impl Field {
         self.with_reference(|reference| reference.prefer = Some(flag))
     }
 
-    pub fn after(self, referrers: &'static [(&'static str, &'static str)]) -> Self {
-        self.with_reference(|reference| reference.after = referrers)
+    pub fn outlives(self) -> Self {
+        self.with_reference(|reference| reference.on_delete = OnDelete::Outlives)
+    }
+
+    pub fn owns(self) -> Self {
+        self.with_reference(|reference| reference.on_delete = OnDelete::Owns)
     }
 
     pub fn or_literal(self, word: &'static str) -> Self {

@@ -71,6 +71,8 @@ pub enum Question {
     /// Every object with these values.
     Matching(KindRef, Fields),
     NewestMicroversion(Api),
+    /// A project's use of each limit of this quota; without a project, the defaults.
+    Usage(KindRef, Option<String>),
     Footing,
 }
 
@@ -78,13 +80,13 @@ impl Question {
     pub fn kind(&self) -> Option<KindRef> {
         match self {
             Self::ById(kind, _) | Self::Matching(kind, _) => Some(kind),
-            Self::NewestMicroversion(_) | Self::Footing => None,
+            Self::NewestMicroversion(_) | Self::Usage(..) | Self::Footing => None,
         }
     }
 
     pub fn api(&self) -> Option<Api> {
         match self {
-            Self::ById(kind, _) | Self::Matching(kind, _) => kind.api,
+            Self::ById(kind, _) | Self::Matching(kind, _) | Self::Usage(kind, _) => kind.api,
             Self::NewestMicroversion(api) => Some(*api),
             Self::Footing => Some(Api::Keystone),
         }
@@ -95,8 +97,12 @@ impl Question {
 pub enum Finding {
     Object(KindRef, Object),
     NewestMicroversion(Api, Microversion),
+    Usage(KindRef, Option<String>, Usage),
     Footing(Footing),
 }
+
+/// By limit: its value, and how much of it is used.
+pub type Usage = BTreeMap<String, (i64, i64)>;
 
 /// What the caller's own access rests on, by ID. Changing these comes last.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -105,6 +111,8 @@ pub struct Footing {
     pub revoking: BTreeSet<String>,
     /// Without these the caller may be unable to log in again.
     pub vital: BTreeSet<String>,
+    /// The projects that the caller has a role in, and the domains whose projects all inherit one.
+    pub reachable: BTreeSet<String>,
 }
 
 /// One of the replies to a [`Survey`] over NATS.
@@ -163,12 +171,14 @@ pub struct Report {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Outcome {
-    /// The object exists under this ID; more work follows.
+    /// The object exists under this ID. What follows is mostly waiting.
     Accepted(String),
     /// The object as it now is, or as it was before its delete.
     Done(Object),
     /// It did not happen.
     Failed(String),
+    /// The object was made, and went straight to a failed state.
+    Stillborn(String),
     /// It may have happened, or may yet.
     Unknown(String),
 }

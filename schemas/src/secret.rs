@@ -28,6 +28,23 @@ impl fmt::Debug for Secret {
     }
 }
 
+/// `message` with what it quotes of `secrets` hidden. It may have been refolded or cut, so each word goes on its own.
+/// A secret of many words, such as a script, would hide every short word of the message, so there those stay.
+pub fn redact<'s>(message: &str, secrets: impl IntoIterator<Item = &'s Json>) -> String {
+    secrets.into_iter().fold(message.to_owned(), |message, secret| match secret {
+        Json::Object(entries) => redact(&message, entries.values()),
+        secret => {
+            let text = crate::plain(secret);
+            let words: Vec<&str> = text.split(|c: char| c.is_whitespace() || "\\'\"".contains(c)).collect();
+            let shortest = if words.len() > 8 { 8 } else { 1 };
+            words
+                .iter()
+                .filter(|word| word.len() >= shortest)
+                .fold(message, |message, word| message.replace(word, "***"))
+        }
+    })
+}
+
 /// A secret that only the holder of one key can open.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sealed {

@@ -10,6 +10,7 @@ pub const REPORT_STREAM: &str = "STACKFLEET_REPORTS";
 pub const REPORTS: &str = "stackfleet.report.>";
 pub const LEASE_BUCKET: &str = "stackfleet_leases";
 pub const LEDGER_BUCKET: &str = "stackfleet_ledgers";
+pub const FILE_BUCKET: &str = "stackfleet_files";
 /// Every agent answers here.
 pub const ROLL_CALL: &str = "stackfleet.presence";
 
@@ -59,6 +60,11 @@ pub fn presence_for_task(subject: &str) -> String {
 /// The consumer that an agent's replicas share.
 pub fn task_consumer(place: &Place, agent: Agent) -> String {
     route(place, agent).replace('.', "_")
+}
+
+/// A file's name in the object store.
+pub fn file(stack: &str, digest: &str) -> String {
+    format!("{}/{}", token(stack), token(digest))
 }
 
 pub fn reports(stack: &str, epoch: u64) -> String {

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, net::IpAddr};
 use ipnet::IpNet;
 use itertools::Itertools;
 
-use crate::{Field, Json, KindRef, field::Reference, kinds, plain};
+use crate::{Field, Json, KindRef, field::Reference, json, kinds, plain};
 
 pub enum Type {
     Text,
@@ -18,6 +18,11 @@ pub enum Type {
     Choice(&'static [&'static str]),
     Ip,
     Cidr,
+    Mac,
+    /// A local file, known by its `digest`. Agents get its contents, never its path.
+    File,
+    /// Passed on as it is written.
+    Any,
     /// The ID of another object.
     Reference(Reference),
     /// Order matters.
@@ -33,7 +38,7 @@ impl Type {
     /// The error never repeats the value, which may be a secret.
     pub fn coerce(&self, value: &Json) -> Result<Json, String> {
         let coerced = match (self, value) {
-            (_, Json::Null) => Some(Json::Null),
+            (_, Json::Null) | (Self::Any | Self::File, _) => Some(value.clone()),
             (Self::List(item) | Self::Set(item), Json::Array(items)) => {
                 Some(items.iter().map(|each| item.coerce(each)).try_collect()?)
             }
@@ -49,6 +54,9 @@ impl Type {
                 Some(entries.iter().map(entry).try_collect()?)
             }
             (_, Json::Array(_) | Json::Object(_)) => None,
+            (Self::Record(fields), lone) if let Some(first) = fields.first() => {
+                Some(json!({first.name: first.ty.coerce(lone)?}))
+            }
             (_, scalar) => self.parse(&plain(scalar)),
         };
         coerced.ok_or_else(|| format!("expected {}", self.describe()))
@@ -68,7 +76,12 @@ impl Type {
             Self::Choice(choices) => choices.iter().find(|choice| choice.eq_ignore_ascii_case(word)).map(|&c| c.into()),
             Self::Ip => word.parse::<IpAddr>().ok().map(|ip| ip.to_string().into()),
             Self::Cidr => parse_cidr(word).map(|net| net.trunc().to_string().into()),
-            Self::List(_) | Self::Set(_) | Self::Map(_) | Self::Record(_) => None,
+            Self::Mac => {
+                let digits = word.replace([':', '-', '.'], "").to_ascii_lowercase();
+                let valid = digits.len() == 12 && digits.chars().all(|digit| digit.is_ascii_hexdigit());
+                valid.then(|| digits.chars().tuples().map(|(high, low)| format!("{high}{low}")).join(":").into())
+            }
+            Self::File | Self::Any | Self::List(_) | Self::Set(_) | Self::Map(_) | Self::Record(_) => None,
         }
     }
 
@@ -82,6 +95,9 @@ impl Type {
             Self::Choice(choices) => format!("one of {}", choices.iter().map(|c| format!("`{c}`")).join(", ")),
             Self::Ip => "an IP address".into(),
             Self::Cidr => "a CIDR such as 10.0.0.0/24".into(),
+            Self::Mac => "a MAC address".into(),
+            Self::File => "a file's path".into(),
+            Self::Any => "any value".into(),
             Self::Reference(reference) => format!("the key, name or ID of a {}", reference.kind.replace('_', " ")),
             Self::List(_) | Self::Set(_) => "a list".into(),
             Self::Map(_) | Self::Record(_) => "a mapping".into(),
@@ -95,17 +111,7 @@ impl Type {
                 wanted.len() == found.len() && wanted.iter().zip(found).all(|(a, b)| item.satisfied_by(a, b))
             }
             (Self::Set(item), Json::Array(wanted), Json::Array(found)) => {
-                let mut unpaired = found.iter().collect_vec();
-                // The most specific first, so that a vague element does not take another's partner.
-                let mut wanted =
-                    wanted.iter().unique().sorted_by_key(|each| Reverse(each.as_object().map(|o| o.len())));
-                wanted.all(|each| {
-                    unpaired
-                        .iter()
-                        .position(|other| item.satisfied_by(each, other))
-                        .map(|at| unpaired.remove(at))
-                        .is_some()
-                }) && unpaired.is_empty()
+                item.is_same_set(&wanted.iter().unique().cloned().collect_vec(), found)
             }
             (Self::Map(item), Json::Object(wanted), _) => {
                 wanted.iter().all(|(key, each)| item.satisfied_by(each, &observed[key]))
@@ -113,8 +119,33 @@ impl Type {
             (Self::Record(fields), Json::Object(wanted), Json::Object(_)) => fields
                 .iter()
                 .all(|field| wanted.get(field.name).is_none_or(|each| field.satisfied_by(each, &observed[field.name]))),
+            // Services do not tell empty text from none.
+            (Self::Text, Json::String(text), Json::Null) => text.is_empty(),
             _ => desired == observed,
         }
+    }
+
+    /// For elements of this type: each of `wanted`'s partner in `found`, by position.
+    pub fn pair(&self, wanted: &[Json], found: &[Json]) -> Vec<Option<usize>> {
+        let mut partners = vec![None; wanted.len()];
+        // The most specific first, so that a vague element does not take another's partner.
+        for at in (0..wanted.len()).sorted_by_key(|at| Reverse(wanted[*at].as_object().map(|keys| keys.len()))) {
+            partners[at] = (0..found.len())
+                .find(|other| !partners.contains(&Some(*other)) && self.satisfied_by(&wanted[at], &found[*other]));
+        }
+        partners
+    }
+
+    pub fn is_same_set(&self, wanted: &[Json], found: &[Json]) -> bool {
+        wanted.len() == found.len() && self.pair(wanted, found).iter().all(Option::is_some)
+    }
+
+    /// For elements of this type: those of `wanted` with no partner in `found`, and the reverse.
+    pub fn unpaired<'v>(&self, wanted: &'v [Json], found: &'v [Json]) -> (Vec<&'v Json>, Vec<&'v Json>) {
+        let partners = self.pair(wanted, found);
+        let missing = wanted.iter().zip(&partners).filter(|(_, partner)| partner.is_none()).map(|(each, _)| each);
+        let extra = found.iter().enumerate().filter(|(at, _)| !partners.contains(&Some(*at))).map(|(_, each)| each);
+        (missing.collect(), extra.collect())
     }
 
     /// The type of a collection's elements; any other type is its own element.
@@ -174,11 +205,12 @@ pub fn parse_cidr(text: &str) -> Option<IpNet> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{field::*, json};
+    use crate::field::*;
 
     #[test]
     fn spellings_coerce_to_one_value() {
         assert_eq!(integer("n", 0).ty.coerce(&json!(" 007")), Ok(json!(7)));
+        assert_eq!(Type::Mac.coerce(&json!("FA-16-3E-00-00-0A")), Ok(json!("fa:16:3e:00:00:0a")));
         assert_eq!(Type::Flag.coerce(&json!("Yes")), Ok(json!(true)));
         assert_eq!(Type::Cidr.coerce(&json!("2001:DB8:0::5/64")), Ok(json!("2001:db8::/64")));
         assert_eq!(Type::Cidr.coerce(&json!("10.0.0.1")), Ok(json!("10.0.0.1/32")));

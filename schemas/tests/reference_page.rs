@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use stackfleet_schemas::{
     Field, Kind,
-    field::{Fallback, Mode},
+    field::{Compare, Fallback, Mode},
     kind::{Nature, Placement, Shape},
     kinds,
     types::Type,
@@ -39,6 +39,7 @@ fn row(field: &Field) -> Option<String> {
         Mode::CreateOnly => "a change replaces",
         Mode::Computed | Mode::Inherited(_) => "read only",
         Mode::Option => "option",
+        Mode::ShortFor(_) => "short for its `port`",
         Mode::Retired(_) => return None,
     };
     let default = match &field.default {
@@ -48,11 +49,19 @@ fn row(field: &Field) -> Option<String> {
         Fallback::None => String::new(),
         Fallback::Value(value) => format!("`{value}`"),
         Fallback::Service => "the service's".to_owned(),
-        Fallback::CallerProject | Fallback::CallerDomain => "the caller's".to_owned(),
+        Fallback::CallerProject | Fallback::CallerDomain | Fallback::CallerUser => "the caller's".to_owned(),
     };
     let notes = [
         mode.to_owned(),
         if field.secret { "secret" } else { "" }.to_owned(),
+        match field.compare {
+            Compare::Value => "",
+            Compare::Members => "others may add to it",
+            Compare::Fingerprint => "not read back",
+            Compare::AsWritten => "compared as written",
+        }
+        .to_owned(),
+        field.erases.unwrap_or_default().to_owned(),
         if field.fans_out { "a list declares one each" } else { "" }.to_owned(),
         field.since.map(|since| format!("microversion {since}")).unwrap_or_default(),
         field.aliases.iter().map(|alias| format!("also `{alias}`")).join("; "),

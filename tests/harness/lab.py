@@ -22,13 +22,25 @@ PASSWORD = site.PASSWORD
 # Where each collection is listed in full: its service, path and key.
 COLLECTIONS = {
     **{name: ("keystone", f"/{name}", name) for name in ("projects", "users", "groups", "roles", "domains")},
+    **{name: ("keystone", f"/{name}", name) for name in ("services", "endpoints", "credentials", "registered_limits")},
+    **{name: ("keystone", f"/OS-FEDERATION/{name}", name) for name in ("identity_providers", "mappings")},
     "role_assignments": ("keystone", "/role_assignments", "role_assignments"),
     **{name: ("neutron", f"/{name}", name) for name in ("networks", "subnets", "routers", "ports", "quotas")},
     "security_groups": ("neutron", "/security-groups", "security_groups"),
+    **{name: ("neutron", f"/{name}", name) for name in ("floatingips", "subnetpools", "trunks", "segments")},
+    **{name: ("neutron", f"/{name.replace('_', '-')}", name) for name in ("address_scopes", "address_groups")},
+    "qos_policies": ("neutron", "/qos/policies", "policies"),
     "rbac_policies": ("neutron", "/rbac-policies", "rbac_policies"),
     "flavors": ("nova", "/flavors/detail?is_public=None", "flavors"),
     "servers": ("nova", "/servers/detail?all_tenants=1", "servers"),
-    "volumes": ("cinder", "/volumes/detail?all_tenants=1", "volumes"),
+    "server_groups": ("nova", "/os-server-groups?all_projects=1", "server_groups"),
+    "aggregates": ("nova", "/os-aggregates", "aggregates"),
+    "keypairs": ("nova", "/os-keypairs", "keypairs"),
+    **{name: ("cinder", f"/{name}/detail?all_tenants=1", name) for name in ("volumes", "snapshots", "backups")},
+    "volume_types": ("cinder", "/types?is_public=None", "volume_types"),
+    "qos_specs": ("cinder", "/qos-specs", "qos_specs"),
+    "images": ("glance", "/images?visibility=all", "images"),
+    "hidden_images": ("glance", "/images?visibility=all&os_hidden=true", "images"),
 }
 
 
@@ -63,6 +75,10 @@ class Cloud:
     def _send(self, service: str, method: str, path: str, body: object) -> tuple[http.client.HTTPResponse, Any]:
         headers = {"Content-Type": "application/json", "X-Auth-Token": self.token}
         headers["X-OpenStack-Nova-API-Version"] = "2.79"
+        if service == "cinder":
+            headers["OpenStack-API-Version"] = "volume 3.63"
+        elif (service, method) == ("glance", "PATCH"):
+            headers["Content-Type"] = "application/openstack-images-v2.1-json-patch"
         connection = http.client.HTTPConnection(site.HOST, PORTS[service], timeout=120)
         connection.request(method, PREFIXES[service] + path, None if body is None else json.dumps(body), headers)
         reply = connection.getresponse()
@@ -104,7 +120,7 @@ class Cloud:
     def census(self) -> dict[str, list[str]]:
         """Everything that exists, by ID."""
         return {
-            name: sorted(each.get("id") or json.dumps(each, sort_keys=True) for each in self.all(name))
+            name: sorted(str(each.get("id") or json.dumps(each, sort_keys=True)) for each in self.all(name))
             for name in COLLECTIONS
         }
 

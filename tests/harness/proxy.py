@@ -53,6 +53,8 @@ class Call:
 
     @property
     def is_write(self) -> bool:
+        if "associate?" in self.path:  # Cinder links a QoS spec to a type on a GET.
+            return True
         return self.method not in ("GET", "HEAD") and not self.path.endswith("/auth/tokens")
 
     def forward(self) -> Reply:
@@ -137,6 +139,10 @@ class _Handler(BaseHTTPRequestHandler):
         _, service, path = self.path.split("/", 2)
         headers = {name.lower(): value for name, value in self.headers.items()}
         body = self.rfile.read(int(headers.get("content-length", 0)))
+        if headers.pop("transfer-encoding", None):
+            while size := int(self.rfile.readline(), 16):
+                body += self.rfile.read(size + 2)[:-2]
+            self.rfile.readline()
         reply = self.server.proxy.answer(Call(self.command, service, f"/{path}", headers, body))
         if reply is None:
             self.close_connection = True

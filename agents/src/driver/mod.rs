@@ -1,19 +1,22 @@
 //! How a kind is read and written. The defaults serve every plain kind from its declaration alone.
 
+pub mod access;
+pub mod member;
 pub mod quota;
 pub mod read;
 pub mod rest;
+pub mod wait;
 pub mod wire;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
-use stackfleet_schemas::{Agent, Fields, Json, KindRef, Object, kinds};
+use stackfleet_schemas::{Agent, Fields, Json, KindRef, Microversion, Object, json, kinds, message::Usage};
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::{
-    compute, identity, network,
-    openstack::{Client, Error, Result, Service, escape},
+    Files, compute, identity, network,
+    openstack::{Client, Error, Request, Result, Service, escape},
     storage,
 };
 
@@ -33,17 +36,37 @@ pub trait Driver: Sync {
 
     /// At least the objects that match any of `patterns`.
     async fn list(&self, at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Vec<Object>> {
-        read::list_matching(at, patterns).await
+        if member::is_member(at) { member::list(at, patterns).await } else { read::list_matching(at, patterns).await }
     }
 
     /// As many of `ids` as a list can give more cheaply than [`get`](Self::get).
     async fn list_ids(&self, at: &Endpoint<'_>, ids: &[&str]) -> Result<Vec<Object>> {
-        read::list_ids(at, ids).await
+        if member::is_member(at) { member::list_ids(at, ids).await } else { read::list_ids(at, ids).await }
     }
 
     /// `None` only when the service confirms that there is no such object.
     async fn get(&self, at: &Endpoint<'_>, id: &str) -> Result<Option<Object>> {
-        rest::get(at, id).await
+        if member::is_member(at) { Ok(None) } else { rest::get(at, id).await }
+    }
+
+    /// The members of `parent`, as the service would send them, for a kind that is read through its parent.
+    async fn members(&self, at: &Endpoint<'_>, parent: &Object) -> Result<Vec<Json>> {
+        member::of(at, parent).await
+    }
+
+    /// The state of objects that are being waited for, in as few calls as can be.
+    async fn poll(&self, at: &Endpoint<'_>, ids: &[&str], _since: SystemTime) -> Result<Vec<Object>> {
+        read::by_ids(at, ids).await
+    }
+
+    /// For a quota: its limits and their use in `project`, or the defaults.
+    async fn usage(&self, _at: &Endpoint<'_>, _project: Option<&str>) -> Result<Usage> {
+        Ok(Usage::new())
+    }
+
+    /// Sees a new or unfinished object through to being usable.
+    async fn settle(&self, at: &Endpoint<'_>, object: &Object, _fields: &Fields) -> Result<Object> {
+        if at.kind.lifecycle.is_some() { wait::ready(at, &object.id).await } else { Ok(object.clone()) }
     }
 
     /// Makes one object, in one call: nothing that can fail may follow it.
@@ -57,7 +80,7 @@ pub trait Driver: Sync {
 
     /// An object that is already gone counts as deleted. `options` are the ones that were last declared.
     async fn delete(&self, at: &Endpoint<'_>, object: &Object, _options: &Fields) -> Result<()> {
-        rest::delete(at, &object.id).await
+        rest::delete_and_wait(at, &object.id).await
     }
 }
 
@@ -78,6 +101,15 @@ pub struct Endpoint<'a> {
     pub service: Service<'a>,
     pub driver: &'static dyn Driver,
     lists: Option<&'a Lists>,
+    pub errand: Option<&'a Errand<'a>>,
+}
+
+/// What a task has at hand, and a survey does not.
+pub struct Errand<'a> {
+    pub ticks: &'a wait::Ticks,
+    pub files: &'a dyn Files,
+    /// Tells the coordinator that the object has this ID, and that the rest is mostly waiting.
+    pub accepted: &'a (dyn Fn(&str) + Sync),
 }
 
 impl<'a> Endpoint<'a> {
@@ -90,8 +122,8 @@ impl<'a> Endpoint<'a> {
             Agent::Storage => storage::driver(kind),
             Agent::Baremetal => None,
         };
-        let service = Service { client, api, region, microversion: kind.rest.microversion };
-        Ok(Self { kind, service, driver: odd.unwrap_or(&Plain), lists })
+        let service = Service { client, api, region, project: None, microversion: kind.rest.microversion };
+        Ok(Self { kind, service, driver: odd.unwrap_or(&Plain), lists, errand: None })
     }
 
     pub fn named(client: &'a Client, region: &'a str, kind: &str, lists: Option<&'a Lists>) -> Result<Self> {
@@ -105,17 +137,64 @@ impl<'a> Endpoint<'a> {
 
     /// Another kind in the same region.
     pub fn of_kind(&self, kind: &str) -> Result<Self> {
-        Self::named(self.service.client, self.service.region, kind, self.lists)
+        let other = Self::named(self.service.client, self.service.region, kind, self.lists)?;
+        Ok(Self { service: Service { project: self.service.project, ..other.service }, errand: self.errand, ..other })
     }
 
     pub fn path_of(&self, id: &str) -> String {
-        format!("{}/{}", self.kind.rest.path, escape(id))
+        match id.split_once('/').filter(|_| self.kind.rest.path.contains("{}")) {
+            Some((parent, own)) => format!("{}/{}", self.collection(parent), escape(own)),
+            None => format!("{}/{}", self.kind.rest.path, escape(id)),
+        }
+    }
+
+    /// The kind's path, which may lie under a parent's.
+    pub fn collection(&self, parent: &str) -> String {
+        self.kind.rest.path.replace("{}", &escape(parent).to_string())
+    }
+
+    pub fn with_errand(self, errand: &'a Errand<'a>) -> Self {
+        Self { errand: Some(errand), ..self }
+    }
+
+    pub fn accept(&self, id: &str) {
+        self.errand.iter().for_each(|errand| (errand.accepted)(id));
+    }
+
+    /// With a token that is scoped to `project`.
+    pub async fn scoped_to(self, project: &'a str) -> Result<Self> {
+        let project = self.service.client.other_scope(project).await?;
+        Ok(Self { service: Service { project, ..self.service }, ..self })
+    }
+
+    /// With a token that can see into `project`. An admin's can as it is.
+    pub async fn seeing(self, project: &'a str) -> Result<Self> {
+        if self.kind.scoped && !self.service.client.is_admin().await? {
+            self.scoped_to(project).await
+        } else {
+            Ok(self)
+        }
+    }
+
+    pub fn at_microversion(self, major: u16, minor: u16) -> Self {
+        Self { service: Service { microversion: Some(Microversion(major, minor)), ..self.service }, ..self }
+    }
+
+    /// Posts `{name: arguments}` to the object's actions.
+    pub async fn action(&self, id: &str, name: &str, arguments: Json) -> Result<Json> {
+        self.service.send(Request::post(format!("{}/action", self.path_of(id))).json(json!({name: arguments}))).await
     }
 
     pub async fn fetch_list(&self, target: &str, key: &str) -> Result<Arc<[Json]>> {
         let fetch = async || self.service.list(target, key).await.map(Arc::from);
         let Some(lists) = self.lists else { return fetch().await };
-        let slot = lists.0.lock().await.entry(format!("{} {target}", self.service.api)).or_default().clone();
+        let slot = lists
+            .0
+            .lock()
+            .await
+            .entry(format!("{} {:?} {target}", self.service.api, self.service.project))
+            .or_default()
+            .clone();
         slot.get_or_try_init(fetch).await.cloned()
     }
 }

@@ -1,7 +1,7 @@
 //! A project's limits. Nova, Neutron and Cinder differ only in details, and none creates or deletes anything.
 
 use async_trait::async_trait;
-use stackfleet_schemas::{Fields, Json, Object, json, kinds::cinder::is_volume_type_limit};
+use stackfleet_schemas::{Fields, Json, Object, json, kinds::cinder::is_volume_type_limit, message::Usage};
 
 use super::{Driver, Endpoint, read, rest, text, values, wire};
 use crate::openstack::{Error, Request, Result};
@@ -11,6 +11,8 @@ const PER_TYPE: &str = "volume_type_quota";
 pub struct Quota {
     /// The last segment of the path to the default limits.
     pub defaults: &'static str,
+    /// What follows a project's path to give its use of each limit.
+    pub usage: &'static str,
     /// Whether the service can list every project's limits.
     pub lists: bool,
 }
@@ -83,6 +85,19 @@ impl Driver for Quota {
             Err(error) if error.is_absence() || error.message.contains("is not a valid project") => Ok(None),
             limits => Self::decode(at, project, limits?).map(Some),
         }
+    }
+
+    async fn usage(&self, at: &Endpoint<'_>, project: Option<&str>) -> Result<Usage> {
+        let Some(project) = project else {
+            let defaults =
+                self.fetch_defaults(at, &at.service.client.caller().await?.project.unwrap_or_default()).await?;
+            return Ok(defaults.into_iter().filter_map(|(name, limit)| Some((name, (limit.as_i64()?, 0)))).collect());
+        };
+        let reply = at.service.send(Request::get(format!("{}{}", at.path_of(project), self.usage))).await?;
+        let read = |(name, each): (&String, &Json)| {
+            Some((name.clone(), (each["limit"].as_i64()?, each["in_use"].as_i64().or(each["used"].as_i64())?)))
+        };
+        Ok(reply[at.kind.rest.envelope.0].as_object().into_iter().flatten().filter_map(read).collect())
     }
 
     async fn create(&self, at: &Endpoint<'_>, fields: &Fields) -> Result<Object> {

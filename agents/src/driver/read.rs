@@ -53,6 +53,9 @@ pub async fn list_matching(at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Ve
     if at.service.api.traits().repeats_filters {
         return list_all(at, merged_filters(at, patterns)).await;
     }
+    if at.kind.scoped && !at.service.client.is_admin().await? {
+        return list_as_member(at, patterns).await;
+    }
     let exact = patterns.iter().map(|pattern| filters(at, pattern, &[]).join("&")).unique().collect_vec();
     if exact.len() <= FEW {
         return list_all(at, exact).await;
@@ -62,6 +65,19 @@ pub async fn list_matching(at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Ve
         Err(error) if error.is_truncation() => list_all(at, exact).await,
         listed => listed,
     }
+}
+
+/// Without the admin role, a project can be seen only with a token that is scoped to it.
+async fn list_as_member(at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Vec<Object>> {
+    let own = at.service.client.caller().await?.project.unwrap_or_default();
+    let projects =
+        patterns.iter().map(|pattern| pattern.get("project").and_then(Json::as_str).unwrap_or(&own)).unique();
+    let lists = projects.map(async |project| -> Result<Vec<Object>> {
+        let mut objects = list_all(&at.scoped_to(project).await?, vec![String::new()]).await?;
+        objects.iter_mut().for_each(|object| drop(object.fields.insert("project".into(), project.into())));
+        Ok(objects)
+    });
+    Ok(try_join_all(lists).await?.concat())
 }
 
 /// Queries that together cover `patterns`, for a service that takes a filter several times.
@@ -78,7 +94,10 @@ fn given(pattern: &Fields) -> impl Iterator<Item = (&String, &Json)> {
 /// `key=value` for each value of `pattern`.
 pub fn filters(at: &Endpoint<'_>, pattern: &Fields, except: &[&str]) -> Vec<String> {
     let filter = |(name, value): (&String, &Json)| {
-        let field = at.kind.field(name).filter(|field| !except.contains(&field.name))?;
+        let field = at
+            .kind
+            .field(name)
+            .filter(|field| !except.contains(&field.name) && field.filter != Some("") && !at.kind.rest.unfiltered)?;
         let key = field.filter.map_or_else(|| format!("{}=", field.wire), str::to_owned);
         Some(format!("{key}{}", escape(&plain(value))))
     };
@@ -116,8 +135,9 @@ pub async fn list_wire(at: &Endpoint<'_>, queries: Vec<String>) -> Result<Vec<Js
     let target = rest.list_path.unwrap_or(rest.path);
     let (path, fixed) = target.split_once('?').unwrap_or((target, ""));
     let keys = wanted_keys(at);
+    let everywhere = if at.service.client.is_admin().await? { rest.all_projects.unwrap_or_default() } else { "" };
     let lists = queries.iter().map(async |query| {
-        let query = [fixed, query, &keys].into_iter().filter(|part| !part.is_empty()).join("&");
+        let query = [fixed, everywhere, query, &keys].into_iter().filter(|part| !part.is_empty()).join("&");
         at.fetch_list(&format!("{path}?{query}"), rest.envelope.1).await
     });
     Ok(try_join_all(lists).await?.iter().flat_map(|list| list.iter().cloned()).collect())
@@ -130,7 +150,7 @@ fn wanted_keys(at: &Endpoint<'_>) -> String {
     }
     let declared = at.kind.fields.iter().filter_map(|field| field.wire.split('/').next());
     let keys = declared.chain(["id"]).chain(at.driver.extra_keys().iter().copied());
-    keys.unique().map(|key| format!("fields={key}")).join("&")
+    keys.filter(|key| !key.is_empty()).unique().map(|key| format!("fields={key}")).join("&")
 }
 
 #[cfg(test)]

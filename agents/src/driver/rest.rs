@@ -1,9 +1,9 @@
 //! The calls that most kinds share, one object at a time.
 
-use stackfleet_schemas::{Api, Fields, Json, Object, json};
+use stackfleet_schemas::{Api, Fields, Json, Object, items, json};
 
-use super::{Endpoint, wire};
-use crate::openstack::{Error, Request, Result};
+use super::{Endpoint, member, text, wait, wire};
+use crate::openstack::{Error, Request, Result, escape};
 
 pub fn wrap(at: &Endpoint<'_>, body: Json) -> Json {
     match at.kind.rest.envelope.0 {
@@ -12,11 +12,13 @@ pub fn wrap(at: &Endpoint<'_>, body: Json) -> Json {
     }
 }
 
-pub fn unwrap(at: &Endpoint<'_>, reply: &Json) -> Result<Object> {
-    match at.kind.rest.envelope.0 {
-        "" => wire::decode(at, reply),
-        key => wire::decode(at, &reply[key]),
-    }
+/// `parent` matters only to a kind that is read through one.
+pub fn unwrap(at: &Endpoint<'_>, reply: &Json, parent: &str) -> Result<Object> {
+    let wire = match at.kind.rest.envelope.0 {
+        "" => reply,
+        key => &reply[key],
+    };
+    if member::is_member(at) { member::decode(at, parent, wire.clone()) } else { wire::decode(at, wire) }
 }
 
 pub async fn get(at: &Endpoint<'_>, id: &str) -> Result<Option<Object>> {
@@ -24,12 +26,19 @@ pub async fn get(at: &Endpoint<'_>, id: &str) -> Result<Option<Object>> {
     if id.contains('/') || matches!(id, "" | "." | ".." | "detail") {
         return Ok(None);
     }
-    at.service.send_if_present(Request::get(at.path_of(id))).await?.map(|reply| unwrap(at, &reply)).transpose()
+    at.service.send_if_present(Request::get(at.path_of(id))).await?.map(|reply| unwrap(at, &reply, "")).transpose()
 }
 
 pub async fn create(at: &Endpoint<'_>, fields: &Fields) -> Result<Object> {
-    let body = wrap(at, wire::encode(at, fields, None));
-    unwrap(at, &at.service.send(Request::post(at.kind.rest.path).json(body)).await?)
+    let parent = text(fields, at.kind.listed_by.unwrap_or_default());
+    let mut body = wire::encode(at, fields, None);
+    let request = if at.kind.rest.named_by_path {
+        wire::take(&mut body, "id");
+        Request::put(format!("{}/{}", at.collection(parent), escape(text(fields, "name")))).repeatable(false)
+    } else {
+        Request::post(at.collection(parent))
+    };
+    unwrap(at, &at.service.send(request.json(wrap(at, body))).await?, parent)
 }
 
 /// Makes all of them or none. The service answers in the order asked.
@@ -37,7 +46,7 @@ pub async fn create_in_bulk(at: &Endpoint<'_>, batch: &[Fields]) -> Result<Vec<O
     let key = at.kind.rest.envelope.1;
     let bodies: Json = batch.iter().map(|fields| wire::encode(at, fields, None)).collect();
     let reply = at.service.send(Request::post(at.kind.rest.path).json(json!({key: bodies}))).await?;
-    let made = wire::decode_all(at, wire::items(&reply[key]))?;
+    let made = wire::decode_all(at, items(&reply[key]))?;
     let in_order = made.len() == batch.len()
         && made.iter().zip(batch).all(|(object, fields)| at.kind.matches(&at.kind.identity_of(fields), object));
     if in_order {
@@ -48,21 +57,85 @@ pub async fn create_in_bulk(at: &Endpoint<'_>, batch: &[Fields]) -> Result<Vec<O
 }
 
 pub async fn update(at: &Endpoint<'_>, current: &Object, changes: &Fields) -> Result<Object> {
-    let body = wire::encode(at, changes, Some(current));
+    let subpath = |name: &str| at.kind.field(name)?.subpath;
+    let (apart, direct): (Fields, Fields) = changes.clone().into_iter().partition(|(name, _)| subpath(name).is_some());
+    let body = wire::encode(at, &direct, Some(current));
     let path = at.path_of(&current.id);
-    let mut updated = if body.as_object().is_some_and(Fields::is_empty) {
-        current.clone()
-    } else {
+    let mut updated = current.clone();
+    if body.as_object().is_some_and(|body| !body.is_empty()) {
         let request = if at.service.api == Api::Keystone { Request::patch(&path) } else { Request::put(&path) };
-        unwrap(at, &at.service.send(request.json(wrap(at, body))).await?)?
-    };
-    if let Some(tags) = changes.get("tags").filter(|_| at.kind.field("tags").is_some_and(|field| field.separate)) {
-        at.service.send(Request::put(format!("{path}/tags")).json(json!({"tags": tags}))).await?;
-        updated.fields.insert("tags".into(), tags.clone());
+        let reply = at.service.send(request.json(wrap(at, body))).await?;
+        // Some replies are partial, and their gaps must not pass for defaults.
+        let said = unwrap(at, &reply, current.text(at.kind.listed_by.unwrap_or_default()))?;
+        updated.fields.extend(
+            said.fields.into_iter().filter(|(name, _)| at.service.api == Api::Neutron || direct.contains_key(name)),
+        );
+    }
+    for (name, value) in &apart {
+        let path = format!("{path}/{}", subpath(name).unwrap_or_default());
+        match value {
+            Json::Object(entries) => {
+                update_map(at, &path, name, entries).await?;
+                updated.merge(name, entries);
+            }
+            whole => {
+                at.service.send(Request::put(path).json(json!({name: whole}))).await?;
+                updated.fields.insert(name.clone(), whole.clone());
+            }
+        }
     }
     Ok(updated)
 }
 
+async fn update_map(at: &Endpoint<'_>, path: &str, envelope: &str, entries: &Fields) -> Result<()> {
+    let (removed, set): (Fields, Fields) = entries.clone().into_iter().partition(|(_, value)| value.is_null());
+    for key in removed.keys() {
+        at.service.send_if_present(Request::delete(format!("{path}/{}", escape(key)))).await?;
+    }
+    if !set.is_empty() {
+        at.service.send(Request::post(path).json(json!({envelope: set})).repeatable(true)).await?;
+    }
+    Ok(())
+}
+
+/// `changes` without the fields that a driver has dealt with itself.
+pub fn without(changes: &Fields, names: &[&str]) -> Fields {
+    changes
+        .iter()
+        .filter(|(name, _)| !names.contains(&name.as_str()))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
+}
+
+/// What must be added to the list `name` of `current`, and what removed, if `changes` has it.
+pub fn delta<'v>(
+    at: &Endpoint<'_>,
+    name: &str,
+    current: &'v Object,
+    changes: &'v Fields,
+) -> (Vec<&'v Json>, Vec<&'v Json>) {
+    let changed = at.kind.field(name).zip(changes.get(name));
+    changed
+        .map(|(field, wanted)| field.ty.element().unpaired(items(wanted), items(current.get(name))))
+        .unwrap_or_default()
+}
+
 pub async fn delete(at: &Endpoint<'_>, id: &str) -> Result<()> {
     at.service.send_if_present(Request::delete(at.path_of(id))).await.map(drop)
+}
+
+pub async fn delete_and_wait(at: &Endpoint<'_>, id: &str) -> Result<()> {
+    if at.kind.lifecycle.is_none() {
+        return delete(at, id).await;
+    }
+    match delete(at, id).await {
+        // It may only be busy.
+        Err(error) if matches!(error.status(), Some(400 | 409)) => {
+            wait::until(at, id, |object| object.is_none_or(|object| !at.kind.is_pending(object)).then_some(Ok(())))
+                .await?;
+            delete(at, id).await?;
+        }
+        deleted => deleted?,
+    }
+    wait::gone(at, id).await
 }

@@ -2,11 +2,12 @@
 
 use stackfleet_schemas::{
     Field, Fields, Json, Object,
-    field::{Fallback, Mode},
+    field::{Compare, Fallback, Mode},
+    plain,
     types::Type,
 };
 
-use super::Endpoint;
+use super::{Endpoint, member, text};
 use crate::openstack::{Error, Result};
 
 const MARK_IN_PROSE: (&str, &str) = ("Managed by stackfleet (", ")");
@@ -25,10 +26,18 @@ pub fn decode(at: &Endpoint<'_>, wire: &Json) -> Result<Object> {
         return Err(Error::unreadable(format!("{} sent no {}", at.service.api, at.kind)));
     }
     at.driver.received(&mut wire);
-    let id = wire["id"]
-        .as_str()
-        .ok_or_else(|| Error::unreadable(format!("{} sent a {} with no ID", at.service.api, at.kind)))?;
-    let mut object = Object::new(id, decode_fields(&at.kind.fields, &wire));
+    let fields = decode_fields(&at.kind.fields, &wire);
+    let id = match (&wire["id"], at.kind.listed_by.filter(|_| member::is_member(at))) {
+        (Json::Null, None) => {
+            return Err(Error::unreadable(format!("{} sent a {} with no ID", at.service.api, at.kind)));
+        }
+        (own, None) => plain(own),
+        (Json::String(own), Some(parent)) if !at.kind.rest.path.is_empty() => {
+            format!("{}/{own}", text(&fields, parent))
+        }
+        (_, Some(_)) => member::link_id(at, &fields),
+    };
+    let mut object = Object::new(id, fields);
     let carried = object.text(at.kind.mark).to_owned();
     if at.kind.mark != "description" {
         object.mark = Some(carried);
@@ -46,8 +55,9 @@ pub fn decode_all<'w>(at: &Endpoint<'_>, wires: impl IntoIterator<Item = &'w Jso
 
 /// A field that the service does not show, and that has no default, is left out: it is unknown, not different.
 fn decode_fields(fields: &[Field], wire: &Json) -> Fields {
-    let readable =
-        fields.iter().filter(|field| !field.secret && !matches!(field.mode, Mode::Option | Mode::Retired(_)));
+    let readable = fields.iter().filter(|field| {
+        field.compare != Compare::Fingerprint && !matches!(field.mode, Mode::Option | Mode::Retired(_))
+    });
     let decoded = readable.filter_map(|field| {
         let found = field.wire.split('/').try_fold(wire, |parent, key| parent.get(key));
         let value = match (found, &field.default) {
@@ -73,6 +83,12 @@ fn decode_value(ty: &Type, wire: &Json) -> Json {
 /// The body for `fields`, without those that have a call of their own.
 pub fn encode(at: &Endpoint<'_>, fields: &Fields, current: Option<&Object>) -> Json {
     let mut wire = encode_fields(&at.kind.fields, fields);
+    // A parent that is in the path is refused in the body.
+    if let Some(parent) =
+        at.kind.listed_by.and_then(|parent| at.kind.field(parent)).filter(|_| at.kind.rest.path.contains("{}"))
+    {
+        take(&mut wire, parent.wire);
+    }
     at.driver.sending(&mut wire, current);
     wire
 }
@@ -87,7 +103,7 @@ fn encode_fields(fields: &[Field], values: &Fields) -> Json {
     wire
 }
 
-fn encode_value(ty: &Type, value: &Json) -> Json {
+pub fn encode_value(ty: &Type, value: &Json) -> Json {
     match (ty, value) {
         (Type::List(item) | Type::Set(item), Json::Array(items)) => {
             items.iter().map(|each| encode_value(item, each)).collect()
@@ -97,12 +113,13 @@ fn encode_value(ty: &Type, value: &Json) -> Json {
     }
 }
 
+pub fn rename(wire: &mut Json, from: &str, to: &str) {
+    if let Some(value) = take(wire, from) {
+        wire[to] = value;
+    }
+}
+
 /// Removes `key` from a JSON object.
 pub fn take(wire: &mut Json, key: &str) -> Option<Json> {
     wire.as_object_mut()?.remove(key)
-}
-
-/// The elements of a JSON array; anything else has none.
-pub fn items(wire: &Json) -> &[Json] {
-    wire.as_array().map_or(&[], Vec::as_slice)
 }

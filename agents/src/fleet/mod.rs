@@ -8,7 +8,7 @@ use anyhow::Context;
 use async_nats::{
     ConnectOptions, ServerAddr,
     jetstream::{
-        self, kv,
+        self, kv, object_store,
         stream::{Config, DiscardPolicy, RetentionPolicy},
     },
 };
@@ -94,6 +94,17 @@ impl Nats {
             bucket(subject::LEASE_BUCKET, LEASE_TIME),
             bucket(subject::LEDGER_BUCKET, Duration::ZERO),
         ];
+        let files = object_store::Config {
+            bucket: subject::FILE_BUCKET.to_owned(),
+            max_age: Duration::from_hours(24),
+            ..Default::default()
+        };
+        if self.jetstream.get_object_store(subject::FILE_BUCKET).await.is_err() {
+            self.jetstream
+                .create_object_store(files)
+                .await
+                .context("cannot create the object store; is JetStream on?")?;
+        }
         for config in streams {
             let name = config.name.clone();
             self.jetstream
@@ -107,5 +118,12 @@ impl Nats {
     pub async fn bucket(&self, name: &str) -> anyhow::Result<kv::Store> {
         let context = || format!("cannot open the bucket {name}; an agent creates it at its first start");
         self.jetstream.get_key_value(name).await.with_context(context)
+    }
+}
+
+#[async_trait::async_trait]
+impl crate::Files for Nats {
+    async fn open(&self, name: &str) -> anyhow::Result<crate::Reader> {
+        Ok(Box::pin(self.jetstream.get_object_store(subject::FILE_BUCKET).await?.get(name).await?))
     }
 }

@@ -11,7 +11,7 @@ use async_nats::{
     Message, Subject,
     jetstream::{self, AckKind, consumer::pull, kv},
 };
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use serde::Serialize;
 use stackfleet_schemas::{
     Agent,
@@ -61,7 +61,7 @@ pub async fn serve(agent: Agent, worker: Worker, nats: Nats, stop: CancellationT
         .create_consumer_on_stream(queue, subject::TASK_STREAM)
         .await
         .context("cannot open the task queue")?;
-    let mut tasks = queue.stream().expires(Duration::from_secs(5)).heartbeat(2 * HEARTBEAT).messages().await?;
+    let mut tasks = queue.stream().expires(Duration::from_secs(5)).heartbeat(2 * HEARTBEAT).messages().await?.boxed();
     let mut surveys = nats.client.queue_subscribe(subject::survey(&place, agent), agent.to_string()).await?;
     let mut roll_calls = futures::stream::select(
         nats.client.subscribe(subject::ROLL_CALL).await?,
@@ -77,12 +77,19 @@ pub async fn serve(agent: Agent, worker: Worker, nats: Nats, stop: CancellationT
         tokio::select! {
             Some(call) = roll_calls.next() => drop(tokio::spawn(logged(server.clone().answer_roll_call(call)))),
             Some(request) = surveys.next() => drop(tokio::spawn(logged(server.clone().answer_survey(request)))),
-            Some(delivered) = tasks.next(), if !stop.is_cancelled() => match delivered {
+            Some(delivered) = tasks.next() => match delivered {
                 Ok(message) => drop(server.running.spawn(logged(server.clone().take_task(message)))),
                 Err(error) => tracing::warn!(%error, "the task queue is not answering"),
             },
             _ = forgetting.tick() => server.seen().retain(|_, finished| finished.is_none_or(|at| at.elapsed() < MEMORY)),
-            () = stop.cancelled(), if !server.running.is_closed() => drop(server.running.close()),
+            () = stop.cancelled(), if !server.running.is_closed() => {
+                // A task left unread would reach the next agent as one that may have been begun.
+                while let Some(Some(Ok(message))) = tasks.next().now_or_never() {
+                    server.running.spawn(logged(server.clone().take_task(message)));
+                }
+                tasks = futures::stream::pending().boxed();
+                server.running.close();
+            }
             () = server.running.wait() => return Ok(server.nats.client.flush().await?),
         }
     }

@@ -1,6 +1,9 @@
 //! The identity agent's odd kinds.
 
+mod credentials;
+mod domain;
 mod footing;
+mod limit;
 mod membership;
 mod project;
 mod role_assignment;
@@ -18,6 +21,10 @@ use crate::{
 pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
     match kind.name {
         "project" => Some(&project::Project),
+        "domain" => Some(&domain::Domain),
+        "application_credential" => Some(&credentials::Application),
+        "ec2_credential" => Some(&credentials::Ec2),
+        "limit" | "registered_limit" => Some(&limit::Limit),
         "membership" => Some(&membership::Membership),
         "role_assignment" => Some(&role_assignment::RoleAssignment),
         _ => None,

@@ -1,4 +1,4 @@
-//! A role that a user or a group holds on a project. Its ID is its path in Keystone.
+//! A role that a user or a group holds on a project or a domain. Its ID is its path in Keystone.
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
@@ -13,29 +13,31 @@ use crate::{
 pub struct RoleAssignment;
 
 /// Each part of the path is one of these fields, in this order.
-const PARTS: [&str; 4] = ["project", "group", "user", "role"];
+const PARTS: [&str; 5] = ["project", "domain", "group", "user", "role"];
+const INHERITED: (&str, &str) = ("OS-INHERIT/", "/inherited_to_projects");
 
 fn assignment(given: &Fields) -> Object {
+    let inherited = given.get("inherited") == Some(&Json::Bool(true));
+    let (before, after) = if inherited { INHERITED } else { ("", "") };
     let present = PARTS.iter().filter(|name| !text(given, name).is_empty());
     let path = present.map(|name| format!("{name}s/{}", escape(text(given, name)))).join("/");
-    Object::new(path, fields(PARTS.map(|name| (name, given.get(name).cloned().unwrap_or_default()))))
+    let ends = PARTS.map(|name| (name, given.get(name).cloned().unwrap_or_default()));
+    Object::new(format!("{before}{path}{after}"), fields(ends.into_iter().chain([("inherited", inherited.into())])))
 }
 
-fn decode(wire: &Json) -> Option<Object> {
+pub fn decode(wire: &Json) -> Option<Object> {
     let scope = &wire["scope"];
-    // Grants on a domain, on the system or for a project's children are other things.
-    if scope["project"].is_null() || !scope["OS-INHERIT:inherited_to"].is_null() {
-        return None;
-    }
-    let ends = [&scope["project"], &wire["group"], &wire["user"], &wire["role"]];
-    Some(assignment(&fields(PARTS.into_iter().zip(ends.map(|end| end["id"].clone())))))
+    let ends = [&scope["project"], &scope["domain"], &wire["group"], &wire["user"], &wire["role"]];
+    let mut given = fields(PARTS.into_iter().zip(ends.map(|end| end["id"].clone())));
+    given.insert("inherited".into(), scope["OS-INHERIT:inherited_to"].is_string().into());
+    scope["system"].is_null().then(|| assignment(&given))
 }
 
 #[async_trait]
 impl Driver for RoleAssignment {
     async fn list(&self, at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Vec<Object>> {
         let mut queries =
-            patterns.iter().map(|pattern| read::filters(at, pattern, &["role"]).join("&")).unique().collect_vec();
+            patterns.iter().map(|pattern| read::filters(at, pattern, &["inherited"]).join("&")).unique().collect_vec();
         if queries.len() > read::FEW {
             queries = vec![String::new()];
         }
@@ -50,7 +52,10 @@ impl Driver for RoleAssignment {
     }
 
     async fn get(&self, at: &Endpoint<'_>, id: &str) -> Result<Option<Object>> {
-        let object = assignment(&fields(id.split('/').tuples().map(|(plural, id)| (plural.trim_end_matches('s'), id))));
+        let path = id.trim_start_matches(INHERITED.0);
+        let mut given = fields(path.split('/').tuples().map(|(plural, id)| (plural.trim_end_matches('s'), id)));
+        given.insert("inherited".into(), (path != id).into());
+        let object = assignment(&given);
         Ok(super::grant_exists(at, &object.id).await?.then_some(object))
     }
 

@@ -1,8 +1,12 @@
 //! The network agent's odd kinds.
 
+mod floating_ip;
+mod lists;
 mod networks;
+pub mod port;
 mod router;
 mod router_interface;
+mod routes;
 mod security_group;
 
 use stackfleet_schemas::KindRef;
@@ -11,10 +15,18 @@ use crate::driver::{Driver, quota::Quota};
 
 pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
     match kind.name {
-        "network_quota" => Some(&Quota { defaults: "default", lists: true }),
+        "network_quota" => Some(&Quota { defaults: "default", usage: "/details", lists: true }),
         "network" => Some(&networks::Network),
         "subnet" => Some(&networks::Subnet),
-        "network_rbac" => Some(&networks::Rbac),
+        "rbac_policy" => Some(&networks::Rbac),
+        "subnet_route" => Some(&routes::SubnetRoute),
+        "router_route" => Some(&routes::RouterRoute),
+        "port" => Some(&port::Port),
+        "port_security_group" => Some(&port::PortSecurityGroup),
+        "floating_ip_association" => Some(&floating_ip::Association),
+        "trunk" => Some(&lists::TRUNK),
+        "address_group" => Some(&lists::ADDRESS_GROUP),
+        "bandwidth_limit_rule" | "minimum_bandwidth_rule" | "dscp_marking_rule" => Some(&lists::QosRule),
         "router" => Some(&router::Router),
         "router_interface" => Some(&router_interface::RouterInterface),
         "security_group" => Some(&security_group::SecurityGroup),

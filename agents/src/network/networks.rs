@@ -1,6 +1,6 @@
 //! Where Neutron's JSON for networks, subnets and their sharing differs from our fields.
 
-use stackfleet_schemas::{Json, Object, json, types::parse_cidr};
+use stackfleet_schemas::{Json, Object, items, json, kinds::neutron::SHAREABLE, plain, types::parse_cidr};
 
 use crate::driver::{Driver, wire};
 
@@ -22,7 +22,7 @@ impl Driver for Network {
 
     fn sending(&self, wire: &mut Json, _: Option<&Object>) {
         let Some(segments) = wire::take(wire, "segments") else { return };
-        match wire::items(&segments) {
+        match items(&segments) {
             [] => {}
             [Json::Object(only)] => only.iter().for_each(|(key, value)| wire[key] = value.clone()),
             _ => wire["segments"] = segments,
@@ -55,10 +55,24 @@ impl Driver for Subnet {
     }
 }
 
+/// A policy names its object by a type and an ID, where we have a field for each type.
 pub struct Rbac;
 
 impl Driver for Rbac {
+    fn extra_keys(&self) -> &'static [&'static str] {
+        &["object_type", "object_id"]
+    }
+
+    fn received(&self, wire: &mut Json) {
+        let object_type = plain(&wire["object_type"]);
+        wire::rename(wire, "object_id", &object_type);
+    }
+
     fn sending(&self, wire: &mut Json, _: Option<&Object>) {
-        wire["object_type"] = "network".into();
+        for (_, object_type) in SHAREABLE {
+            if let Some(id) = wire::take(wire, object_type) {
+                (wire["object_type"], wire["object_id"]) = (object_type.into(), id);
+            }
+        }
     }
 }

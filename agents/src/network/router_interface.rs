@@ -4,10 +4,10 @@ use std::net::IpAddr;
 
 use async_trait::async_trait;
 use itertools::Itertools;
-use stackfleet_schemas::{Fields, Json, Object, json, types::parse_cidr};
+use stackfleet_schemas::{Fields, Json, Object, items, json, types::parse_cidr};
 
 use crate::{
-    driver::{Driver, Endpoint, link, read, rest, text, values, wire},
+    driver::{Driver, Endpoint, link, read, rest, text, values},
     openstack::{Error, Request, Result},
 };
 
@@ -32,7 +32,7 @@ async fn of_routers(at: &Endpoint<'_>, routers: &[&str]) -> Result<Vec<Object>> 
     let addresses = lists
         .iter()
         .flat_map(|ports| ports.iter())
-        .flat_map(|port| wire::items(&port["fixed_ips"]).iter().map(move |ip| (port, ip)));
+        .flat_map(|port| items(&port["fixed_ips"]).iter().map(move |ip| (port, ip)));
     addresses
         .map(|(port, ip)| interface(port["device_id"].as_str().unwrap_or_default(), &ip["subnet_id"], &port["id"]))
         .collect()
@@ -47,7 +47,7 @@ async fn drop_routes_through(at: &Endpoint<'_>, interface: &Object) -> Result<()
         let hop = route["nexthop"].as_str().and_then(|hop| hop.parse::<IpAddr>().ok());
         parse_cidr(subnet.text("cidr")).zip(hop).is_some_and(|(cidr, hop)| cidr.contains(&hop))
     };
-    let routes = wire::items(&reply["router"]["routes"]).iter().filter(behind).collect_vec();
+    let routes = items(&reply["router"]["routes"]).iter().filter(behind).collect_vec();
     if !routes.is_empty() {
         at.service
             .send(Request::put(format!("{router}/remove_extraroutes")).json(json!({"router": {"routes": routes}})))
@@ -64,11 +64,6 @@ impl Driver for RouterInterface {
 
     async fn list_ids(&self, at: &Endpoint<'_>, ids: &[&str]) -> Result<Vec<Object>> {
         of_routers(at, &ids.iter().filter_map(|id| id.split('/').next()).unique().collect_vec()).await
-    }
-
-    /// There is nothing more direct to ask than the list.
-    async fn get(&self, _: &Endpoint<'_>, _: &str) -> Result<Option<Object>> {
-        Ok(None)
     }
 
     async fn create(&self, at: &Endpoint<'_>, fields: &Fields) -> Result<Object> {

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use itertools::Itertools;
-use stackfleet_schemas::{Fields, Object, fields};
+use stackfleet_schemas::{Fields, Object, fields, items};
 
 use crate::{
     driver::{Driver, Endpoint, read, rest, text, values, wire},
@@ -37,7 +37,8 @@ impl Driver for SecurityGroup {
             .await?
             .pop()
             .ok_or_else(|| Error::other("Neutron made no default group"))?;
-        let changes = fields.clone().into_iter().filter(|(name, value)| group.get(name) != value).collect();
+        let changes =
+            fields.clone().into_iter().filter(|(name, value)| group.get(name) != value && name != "tags").collect();
         rest::update(at, &group, &changes).await
     }
 
@@ -63,7 +64,7 @@ impl Driver for Rule {
                 .await?;
         let mut rules = Vec::new();
         for group in &groups {
-            for mut rule in wire::decode_all(at, wire::items(&group["security_group_rules"]))? {
+            for mut rule in wire::decode_all(at, items(&group["security_group_rules"]))? {
                 // Only the list of rules has this key, and only in newer releases.
                 rule.fields.insert("belongs_to_default_sg".into(), (group["name"] == "default").into());
                 rules.push(rule);

@@ -28,13 +28,15 @@ pub struct Tuning {
     pub settle_time: Duration,
 }
 
+type LastLogin = Mutex<Option<(Instant, Result<Arc<Token>>)>>;
+
 pub struct Client {
     pub profile: Profile,
     pub tuning: Tuning,
     http: reqwest::Client,
     login_url: Url,
     login_request: Json,
-    last_login: Mutex<Option<(Instant, Result<Arc<Token>>)>>,
+    logins: Mutex<HashMap<Option<String>, Arc<LastLogin>>>,
     throttles: HashMap<Api, Throttle>,
     newest_microversions: Mutex<HashMap<Url, Microversion>>,
 }
@@ -45,6 +47,8 @@ pub struct Service<'a> {
     pub client: &'a Client,
     pub api: Api,
     pub region: &'a str,
+    /// The project to scope the token to, if not the profile's own.
+    pub project: Option<&'a str>,
     /// The microversion to ask for, or the cloud's newest if that is older.
     pub microversion: Option<Microversion>,
 }
@@ -57,7 +61,7 @@ impl Client {
             http: tls::http_client(&profile, tuning.request_timeout)?,
             login_url: catalog::versioned(auth_url, Api::Keystone)?.join("auth/tokens")?,
             login_request: login::request(&profile)?,
-            last_login: Mutex::default(),
+            logins: Mutex::default(),
             throttles: Api::ALL.into_iter().map(|api| (api, Throttle::new(tuning.parallelism))).collect(),
             newest_microversions: Mutex::default(),
             profile,
@@ -66,7 +70,7 @@ impl Client {
     }
 
     pub async fn caller(&self) -> Result<Caller> {
-        let token = self.token(None).await?;
+        let token = self.token(None, None).await?;
         Ok(Caller {
             cloud_id: token.catalog.keystone_id().unwrap_or(self.login_url.as_str()).to_owned(),
             user: token.user.id.clone(),
@@ -76,32 +80,48 @@ impl Client {
         })
     }
 
-    /// Whether default policy lets the caller see into other projects.
-    pub async fn is_admin(&self) -> Result<bool> {
-        Ok(self.token(None).await?.roles.iter().any(|role| role.name.eq_ignore_ascii_case("admin")))
+    /// `project`, unless the profile's own token is scoped there already.
+    pub async fn other_scope<'p>(&self, project: &'p str) -> Result<Option<&'p str>> {
+        let own = self.token(None, None).await?.project.as_ref().is_some_and(|own| own.id == project);
+        Ok(Some(project).filter(|_| !own && !project.is_empty()))
     }
 
-    /// The current token. Every task that names the same `refused` one shares a single new login.
-    async fn token(&self, refused: Option<&Arc<Token>>) -> Result<Arc<Token>> {
-        let mut last = self.last_login.lock().await;
+    /// Whether default policy lets the caller see into other projects.
+    pub async fn is_admin(&self) -> Result<bool> {
+        Ok(self.token(None, None).await?.roles.iter().any(|role| role.name.eq_ignore_ascii_case("admin")))
+    }
+
+    /// The current token for `project`, or for the profile's own scope. Every task that names the same `refused`
+    /// one shares a single new login.
+    async fn token(&self, project: Option<&str>, refused: Option<&Arc<Token>>) -> Result<Arc<Token>> {
+        let login = self.logins.lock().await.entry(project.map(str::to_owned)).or_default().clone();
+        let mut last = login.lock().await;
         match &*last {
             Some((_, Ok(token))) if refused.is_none_or(|refused| !Arc::ptr_eq(refused, token)) => Ok(token.clone()),
             Some((at, Err(error))) if at.elapsed() < REFUSAL_STANDS => Err(error.clone()),
             _ => {
-                let login = self
-                    .log_in()
-                    .await
-                    .map_err(|error| Error::other(format!("cannot log in to cloud `{}`: {error}", self.profile.name)));
+                let scope = project.map(|project| format!("project {project} of ")).unwrap_or_default();
+                let failed =
+                    |error| Error::other(format!("cannot log in to {scope}cloud `{}`: {error}", self.profile.name));
+                let login = self.log_in(project).await.map_err(failed);
                 last.insert((Instant::now(), login)).1.clone()
             }
         }
     }
 
-    async fn log_in(&self) -> Result<Arc<Token>> {
+    async fn log_in(&self, project: Option<&str>) -> Result<Arc<Token>> {
+        let request =
+            project.map_or_else(|| self.login_request.clone(), |project| login::rescoped(&self.login_request, project));
         let mut retry = Retry::new();
         let (headers, mut body) = loop {
-            match self.exchange(self.http.post(self.login_url.clone()).json(&self.login_request)).await {
+            match self
+                .exchange(self.http.post(self.login_url.clone()).json(&request), self.tuning.request_timeout)
+                .await
+            {
                 Err(error) if error.status() != Some(401) && retry.after(&error).await => {}
+                // The password is known to be right, and a role that was just granted may not have spread yet.
+                Err(error)
+                    if error.status() == Some(401) && project.is_some() && retry.within(REFUSAL_STANDS).await => {}
                 reply => break reply?,
             }
         };
@@ -114,8 +134,8 @@ impl Client {
     }
 
     /// One attempt.
-    async fn exchange(&self, builder: RequestBuilder) -> Result<(HeaderMap, Json)> {
-        let request = builder.header("accept", "application/json").timeout(self.tuning.request_timeout).build();
+    async fn exchange(&self, builder: RequestBuilder, timeout: Duration) -> Result<(HeaderMap, Json)> {
+        let request = builder.header("accept", "application/json").timeout(timeout).build();
         let request = request.map_err(|error| Error::other(format!("cannot build a request: {error}")))?;
         let call = format!("{} {}", request.method(), &request.url()[..url::Position::AfterPath]);
         let began = Instant::now();
@@ -149,6 +169,19 @@ impl Service<'_> {
         }
     }
 
+    /// One attempt, since a stream cannot be sent twice. It takes none of the service's slots, which are for short calls.
+    pub async fn upload(&self, target: &str, data: reqwest::Body, timeout: Duration) -> Result<()> {
+        let url = self.url().await?.join(target).map_err(|error| Error::other(error.to_string()))?;
+        let token = self.client.token(self.project, None).await?;
+        let request = self
+            .client
+            .http
+            .put(url)
+            .header("x-auth-token", &token.secret)
+            .header("content-type", "application/octet-stream");
+        self.client.exchange(request.body(data), timeout).await.map(drop)
+    }
+
     pub async fn newest_microversion(&self) -> Result<Microversion> {
         let mut root = self.url().await?;
         // Older catalogs put a project's ID after the version.
@@ -167,7 +200,7 @@ impl Service<'_> {
     }
 
     async fn url(&self) -> Result<Url> {
-        self.client.token(None).await?.catalog.url(&self.client.profile, self.api, self.region)
+        self.client.token(self.project, None).await?.catalog.url(&self.client.profile, self.api, self.region)
     }
 
     async fn send_to(&self, url: Url, request: &Request, microversion: Option<Microversion>) -> Result<Json> {
@@ -178,13 +211,16 @@ impl Service<'_> {
             let mut token = None;
             let attempt = async {
                 // Fetched once the slot is ours, so that queued calls do not go out with a revoked token.
-                let secret = &token.insert(client.token(None).await?).secret;
+                let secret = &token.insert(client.token(self.project, None).await?).secret;
                 let mut builder =
                     client.http.request(request.method.clone(), url.clone()).header("x-auth-token", secret);
                 if let Some((name, version)) = self.api.traits().microversion_name.zip(microversion) {
                     builder = builder.header("openstack-api-version", format!("{name} {version}"));
                 }
-                client.exchange(request.body.iter().fold(builder, RequestBuilder::json)).await
+                builder = request.header.iter().fold(builder, |builder, (name, value)| builder.header(*name, value));
+                client
+                    .exchange(request.body.iter().fold(builder, RequestBuilder::json), client.tuning.request_timeout)
+                    .await
             };
             let error = match client.throttles[&self.api].run(attempt).await {
                 Ok((_, body)) => return Ok(body),
@@ -196,7 +232,7 @@ impl Service<'_> {
             }
             tracing::info!(%error, "trying again");
             if error.status() == Some(401) {
-                client.token(token.as_ref()).await.map_err(|error| Error { effect, ..error })?;
+                client.token(self.project, token.as_ref()).await.map_err(|error| Error { effect, ..error })?;
             }
         }
     }

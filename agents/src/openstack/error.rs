@@ -37,6 +37,8 @@ pub(crate) enum Cause {
     Transport,
     /// The service returned part of a list and no way to the rest.
     Truncated,
+    /// The object is in a failed state.
+    Broken,
     Other,
 }
 
@@ -47,12 +49,20 @@ impl Error {
         Self { message: message.into(), effect: Effect::None, cause: Cause::Other }
     }
 
+    pub fn broken(message: String) -> Self {
+        Self { message, effect: Effect::None, cause: Cause::Broken }
+    }
+
+    pub fn is_broken(&self) -> bool {
+        matches!(self.cause, Cause::Broken)
+    }
+
     /// The service answered with success, in a form that we cannot use.
     pub fn unreadable(message: impl Into<String>) -> Self {
         Self { message: message.into(), effect: Effect::Possible, cause: Cause::Transport }
     }
 
-    pub(super) fn transport(call: &str, error: reqwest::Error) -> Self {
+    pub(crate) fn transport(call: &str, error: reqwest::Error) -> Self {
         if tls::is_untrusted(&error) {
             let fix = "set `cacert` in clouds.yaml (or OS_CACERT) to its authority's file, or `verify: false` to skip the check";
             return Self::other(format!("{call}: {:#}; {fix}", anyhow::Error::from(error).root_cause()));

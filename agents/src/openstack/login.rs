@@ -59,6 +59,13 @@ pub fn request(profile: &Profile) -> anyhow::Result<Json> {
     Ok(request)
 }
 
+/// `request`, for a token that is scoped to another project.
+pub fn rescoped(request: &Json, project: &str) -> Json {
+    let mut request = request.clone();
+    request["auth"]["scope"] = json!({"project": {"id": project}});
+    request
+}
+
 fn user(profile: &Profile) -> anyhow::Result<Json> {
     match (profile.get("user_id"), profile.first(&["username", "user_name"])) {
         (Some(id), _) => Ok(json!({"id": id})),

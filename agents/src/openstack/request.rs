@@ -10,6 +10,7 @@ pub struct Request {
     /// Relative to the endpoint, with any query. Users' text enters it through [`escape`].
     pub(super) target: String,
     pub(super) body: Option<Json>,
+    pub(super) header: Option<(&'static str, String)>,
     /// Whether sending it twice does no harm.
     pub(super) repeatable: bool,
 }
@@ -22,7 +23,7 @@ pub fn escape(text: &str) -> impl std::fmt::Display {
 
 impl Request {
     fn new(method: Method, target: impl Into<String>) -> Self {
-        Self { repeatable: method != Method::POST, method, target: target.into(), body: None }
+        Self { repeatable: method != Method::POST, method, target: target.into(), body: None, header: None }
     }
 
     pub fn get(target: impl Into<String>) -> Self {
@@ -48,6 +49,11 @@ impl Request {
     #[must_use]
     pub fn json(self, body: Json) -> Self {
         Self { body: Some(body), ..self }
+    }
+
+    #[must_use]
+    pub fn header(self, name: &'static str, value: impl Into<String>) -> Self {
+        Self { header: Some((name, value.into())), ..self }
     }
 
     /// Overrules what the method implies.

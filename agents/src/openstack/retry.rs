@@ -35,7 +35,7 @@ impl Retry {
                 _ => return false,
             },
             Cause::Transport => (5, None),
-            Cause::Truncated | Cause::Other => return false,
+            Cause::Truncated | Cause::Broken | Cause::Other => return false,
         };
         self.wait(Duration::from_secs(seconds), asked).await
     }

@@ -138,7 +138,7 @@ async fn carry_out(
     let cloud = &session.hands.cloud;
     let header = Some(Header::new(origin, &cloud.caller.cloud_id, &cloud.place))
         .filter(|header| session.ledger.header.as_ref() != Some(header));
-    let mut result = Ok(());
+    let mut result = Ok(plan.outputs.clone());
     if !plan.steps.is_empty() || !plan.records.is_empty() || (header.is_some() && session.ledger.binding().is_some()) {
         let parallelism = session.settings.parallelism.get().into();
         let run = Run {
@@ -154,10 +154,10 @@ async fn carry_out(
         })
         .await;
     }
-    let outcome = progress.finish();
+    let outcome = progress.finish(result.as_ref().cloned().unwrap_or_default());
     // An error before the first step leaves nothing to report but itself.
     if result.is_ok() || outcome.has_begun() {
         outcome.publish(args.json, args.report.as_ref())?;
     }
-    result.map(|()| if outcome.succeeded() { Exit::Success } else { Exit::Failure })
+    result.map(|_| if outcome.succeeded() { Exit::Success } else { Exit::Failure })
 }

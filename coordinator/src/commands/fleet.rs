@@ -1,6 +1,6 @@
 //! The commands that run and inspect a fleet.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, sync::Arc};
 
 use anyhow::{Context, ensure};
 use itertools::Itertools;
@@ -28,7 +28,8 @@ pub async fn agent(agent: Agent, settings: &Settings) -> anyhow::Result<Exit> {
         .transpose()?;
     let (client, cloud) = log_in(settings, None).await?;
     let nats = Nats::connect(&options).await?;
-    fleet::serve(agent, Worker { client, place: cloud.place, seal_key }, nats, super::stop_signal()?).await?;
+    let worker = Worker::new(client, cloud.place, seal_key, Arc::new(nats.clone()));
+    fleet::serve(agent, worker, nats, super::stop_signal()?).await?;
     Ok(Exit::Success)
 }
 

@@ -2,6 +2,8 @@
 
 mod apply;
 mod fleet;
+mod inventory;
+mod output;
 mod saved_plan;
 mod session;
 
@@ -22,6 +24,9 @@ pub async fn run(cli: Cli) -> anyhow::Result<Exit> {
     let settings = || Settings::load(&cli.settings);
     match &cli.command {
         Command::Validate(config) => validate(config),
+        Command::Render(config) => report::print(&load_nonempty(config)?.render()?).map(|()| Exit::Success),
+        Command::Output(args) => output::output(args, &settings()?).await,
+        Command::Inventory(args) => inventory::inventory(args, &settings()?).await,
         Command::Plan(args) => plan(args, &settings()?).await,
         Command::Apply(args) => apply::apply(args, &settings()?).await,
         Command::Destroy(args) => apply::destroy(args, &settings()?).await,
@@ -54,9 +59,7 @@ fn validate(args: &ConfigArgs) -> anyhow::Result<Exit> {
 
 async fn plan(args: &PlanArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let job = Job::from_config(&args.run, args.destroy)?;
-    let store = session::Backend::open(settings, &job.config.origin).await?;
-    let ledger = store.read(&job.config.origin).await?;
-    let session = Session::start(settings, store, &job, ledger, args.out.is_some()).await?;
+    let session = Session::look(settings, &job, args.out.is_some()).await?;
     let plan = session.plan(&job).await?;
 
     let outcome = Outcome::planned(&job.config.origin.stack, &plan);

@@ -19,10 +19,9 @@ use stackfleet_schemas::{
 use super::session::{Job, Session};
 use crate::{
     cli::RunArgs,
-    diagnostic::Sources,
     ledger::fingerprint::FingerprintKey,
     load::{Config, Origin},
-    model::Desired,
+    model::{Desired, Resource},
     plan::{Options, Plan, Selection},
     settings::Settings,
 };
@@ -74,9 +73,13 @@ impl Promise {
 pub fn save(path: &Path, job: Job, plan: &Plan, session: &Session<'_>) -> anyhow::Result<()> {
     let Config { origin, mut desired, .. } = job.config;
     let recipient = session.key.seal_key().recipient();
+    // An expression holds the variables that it uses, and a secret may be among them.
+    let has_secrets = desired.resources.iter().any(Resource::has_secrets);
     let mut secrets = Vec::new();
     for (position, resource) in desired.resources.iter_mut().enumerate() {
-        for (name, term) in resource.fields.extract_if(.., |_, term| term.is_secret()) {
+        for (name, term) in
+            resource.fields.extract_if(.., |_, term| term.is_secret() || (has_secrets && !term.attributes().is_empty()))
+        {
             secrets.push((position, name, recipient.seal(&Secret::new(serde_json::to_value(term)?))?));
         }
     }
@@ -139,5 +142,5 @@ pub fn open(args: &RunArgs, settings: &Settings) -> anyhow::Result<Option<(Job, 
         let resource = desired.resources.get_mut(position).with_context(|| format!("{} is damaged", path.display()))?;
         resource.fields.insert(name, serde_json::from_value(secret.expose().clone())?);
     }
-    Ok(Some((Job { config: Config { origin, desired, sources: Sources::default() }, options }, promise)))
+    Ok(Some((Job { config: Config::saved(origin, desired), options }, promise)))
 }

@@ -1,10 +1,12 @@
 //! What plan, apply and destroy have in common: a config, its ledger, its cloud, and the way to a plan.
 
+use std::sync::Arc;
+
 use anyhow::ensure;
 use stackfleet_agents::fleet::Nats;
 
 use crate::{
-    cli::RunArgs,
+    cli::{ConfigArgs, RunArgs},
     ledger::{Ledger, Store, file::FileStore, fingerprint::FingerprintKey, kv::KvStore, unix_time},
     link::{
         Hands, Link,
@@ -32,7 +34,15 @@ impl Job {
             super::load_nonempty(&args.config)?
         };
         let selection = if args.target.is_empty() { Selection::All } else { Selection::Under(args.target.clone()) };
-        Ok(Self { config, options: Options { destroy, skip_refresh: !args.refresh, rekey: args.rekey, selection } })
+        Ok(Self {
+            config,
+            options: Options { destroy, skip_refresh: !args.refresh, rekey: args.rekey, as_is: false, selection },
+        })
+    }
+
+    /// To look at the stack as it is.
+    pub fn as_is(args: &ConfigArgs) -> anyhow::Result<Self> {
+        Ok(Self { config: super::load_nonempty(args)?, options: Options { as_is: true, ..Options::default() } })
     }
 }
 
@@ -64,17 +74,16 @@ impl Backend {
         }
     }
 
-    pub async fn read(&self, origin: &Origin) -> anyhow::Result<Ledger> {
-        self.store().read(&origin.stack).await
-    }
-
     async fn refuse_part_of_folder(&self, origin: &Origin, ledger: &Ledger) -> anyhow::Result<()> {
         ledger.refuse_part_of_folder(origin)?;
         if origin.file.is_some()
             && ledger.binding().is_none()
             && let Some(whole) = load::stack_of_folder(&origin.folder)
         {
-            self.store().read(&whole).await?.refuse_part_of_folder(origin)?;
+            let whole = self.store().read(&whole).await?;
+            if whole.header.as_ref().is_some_and(|header| header.file.is_none()) {
+                whole.refuse_part_of_folder(origin)?;
+            }
         }
         Ok(())
     }
@@ -88,6 +97,13 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
+    /// For a command that only reads.
+    pub async fn look(settings: &'a Settings, job: &Job, keeps_key: bool) -> anyhow::Result<Self> {
+        let backend = Backend::open(settings, &job.config.origin).await?;
+        let ledger = backend.store().read(&job.config.origin.stack).await?;
+        Self::start(settings, backend, job, ledger, keeps_key).await
+    }
+
     /// With `keeps_key`, a fingerprint key is stored if the config needs one and there is none.
     pub async fn start(
         settings: &'a Settings,
@@ -100,15 +116,15 @@ impl<'a> Session<'a> {
         backend.refuse_part_of_folder(origin, &ledger).await?;
         let key = Self::fingerprint_key(settings, job, &ledger, keeps_key)?;
         let usual = ledger.binding().map(|header| &header.place);
-        let (agents, cloud): (Box<dyn Link>, _) = match backend {
+        let (agents, cloud): (Arc<dyn Link>, _) = match backend {
             Backend::InProcess(_) => {
                 let (client, cloud) = in_process::log_in(settings, usual).await?;
-                (Box::new(InProcess::new(client)), cloud)
+                (Arc::new(InProcess::new(client)), cloud)
             }
             Backend::Fleet(store) => {
                 let nats = store.nats;
                 let cloud = fleet::find_cloud(&nats, settings, usual).await?;
-                (Box::new(Fleet { nats, seal_to: settings.seal_to.clone() }), cloud)
+                (Arc::new(Fleet { nats, seal_to: settings.seal_to.clone() }), cloud)
             }
         };
         ledger.refuse_other_cloud(&cloud.caller.cloud_id, &cloud.place)?;
@@ -135,7 +151,7 @@ impl<'a> Session<'a> {
         if !needed {
             return Ok(FingerprintKey::from_text(""));
         }
-        if !job.options.rekey && !job.options.destroy {
+        if !(job.options.rekey || job.options.destroy || job.options.as_is) {
             FingerprintKey::load(path, false)?.refuse_other_key(ledger, path)?;
         }
         FingerprintKey::load(path, keeps_key)
@@ -158,7 +174,7 @@ impl<'a> Session<'a> {
             }) {
                 Draft::Asks(questions) => self.hands.observe(questions, &mut observed).await?,
                 Draft::Invalid(errors) => return Err(job.config.sources.render(errors).into()),
-                Draft::Ready(plan) => return Ok(plan),
+                Draft::Ready(plan) => return Ok(*plan),
             }
         }
     }

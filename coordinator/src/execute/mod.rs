@@ -6,7 +6,7 @@ mod schedule;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use anyhow::bail;
+use anyhow::{anyhow, bail};
 use async_nats::jetstream::message::Acker;
 use futures::future::try_join_all;
 use itertools::Itertools;
@@ -19,13 +19,13 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use self::{
-    prepare::{Prepared, Results},
+    prepare::{Prepared, Results, Stage},
     schedule::Schedule,
 };
 use crate::{
     ledger::{Record, Writer, fingerprint::FingerprintKey, unix_time},
     link::{Arrival, Arrivals, Hands},
-    model::Term,
+    model::{Term, Terms},
     plan::{Plan, Refusal, Step, Work},
 };
 
@@ -52,12 +52,13 @@ pub fn check(plan: &Plan, hands: &Hands) -> anyhow::Result<()> {
 }
 
 /// `first` is written along with the plan's own bookkeeping. Every change gets one `Finished`, even after an error.
+/// Returns the outputs, as far as they are known.
 pub async fn execute(
     run: Run<'_>,
     ledger: &mut dyn Writer,
     first: Vec<Record>,
     emit: &mut dyn FnMut(Event),
-) -> anyhow::Result<()> {
+) -> anyhow::Result<Terms> {
     let plan = run.plan;
     let (arrivals, mut inbox) = mpsc::unbounded_channel();
     let needed = plan.steps.iter().filter_map(|step| route(&run, step)).collect();
@@ -76,7 +77,13 @@ pub async fn execute(
 
     let result = executor.drive(ledger, &mut inbox).await;
     executor.wind_up(result.is_ok());
-    result
+    executor.run.hands.withdraw_files().await;
+    result?;
+    let attribute = |address: &Address, name: &str| prepare::attribute(&executor.results, address, name);
+    let output = |(name, term): (&String, &Term)| {
+        Ok((name.clone(), term.resolve(&attribute).map_err(|error| anyhow!("output `{name}`: {error}"))?))
+    };
+    plan.outputs.iter().map(output).collect()
 }
 
 fn route(run: &Run<'_>, step: &Step) -> Option<(Place, Agent)> {
@@ -94,7 +101,8 @@ struct Executor<'a> {
     waiting: Vec<usize>,
     finished: Vec<bool>,
     prepared: HashMap<usize, Prepared<'a>>,
-    accepted: HashSet<usize>,
+    /// The IDs of objects whose step is not over.
+    accepted: HashMap<usize, String>,
     results: Results,
     /// For each change that is not over: its unfinished steps, and the worst status so far.
     open: HashMap<&'a Address, (usize, Status)>,
@@ -126,7 +134,7 @@ impl<'a> Executor<'a> {
             waiting: steps.iter().map(|step| step.after.len()).collect(),
             finished: vec![false; steps.len()],
             prepared: HashMap::new(),
-            accepted: HashSet::new(),
+            accepted: HashMap::new(),
             results: Results::new(),
             lost: BTreeSet::new(),
             records: Vec::new(),
@@ -251,7 +259,7 @@ impl<'a> Executor<'a> {
             let prepared = &self.prepared[position];
             let recipient = prepared.has_secrets().then(|| hands.recipient(first.kind.api)).transpose()?;
             items.push(prepared.item(*position, recipient.as_ref())?);
-            self.records.extend(prepared.intent(unix_time()));
+            self.records.extend(prepared.intent(unix_time(), self.run.key));
             self.events.push(Event::Started(plan.steps[*position].owners[0].clone()));
         }
         Ok(Task {
@@ -273,8 +281,8 @@ impl<'a> Executor<'a> {
         };
         let status = match outcome {
             Outcome::Accepted(id) => {
-                self.records.extend(prepared.outcome(&id, false, self.run.key));
-                self.accepted.insert(step);
+                self.records.extend(prepared.outcome(&id, Stage::Accepted, self.run.key));
+                self.accepted.insert(step, id);
                 self.prepared.insert(step, prepared);
                 return self.schedule.free_slot(step);
             }
@@ -284,7 +292,16 @@ impl<'a> Executor<'a> {
                 return self.offer(ready);
             }
             Outcome::Failed(error) => {
-                self.records.extend(prepared.refused().filter(|_| !self.accepted.contains(&step)));
+                self.records.extend(prepared.refused().filter(|_| !self.accepted.contains_key(&step)));
+                Status::Failed { error }
+            }
+            Outcome::Stillborn(error) => {
+                self.records.extend(
+                    self.accepted
+                        .get(&step)
+                        .into_iter()
+                        .flat_map(|id| prepared.outcome(id, Stage::Stillborn, self.run.key)),
+                );
                 Status::Failed { error }
             }
             Outcome::Unknown(error) => Status::Unknown { error },
@@ -306,9 +323,9 @@ impl<'a> Executor<'a> {
     /// Returns the steps that this makes ready.
     fn succeed(&mut self, position: usize, prepared: &Prepared<'_>, object: Object) -> Vec<usize> {
         let step = &self.run.plan.steps[position];
-        self.records.extend(prepared.outcome(&object.id, true, self.run.key));
+        self.records.extend(prepared.outcome(&object.id, Stage::Ready, self.run.key));
         if !matches!(step.work, Work::Delete { .. }) {
-            self.results.insert(step.owners[0].clone(), object);
+            self.results.insert(step.owners[0].clone(), prepared.result(object));
         }
         self.close(position, &Status::Done);
         let dependents = std::mem::take(&mut self.dependents[position]);

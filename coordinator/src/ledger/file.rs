@@ -38,7 +38,9 @@ impl FileStore {
                 continue;
             }
             let (other, _) = read(&path)?;
-            other.refuse_part_of_folder(origin)?;
+            if other.header.as_ref().is_some_and(|header| header.file.is_none()) {
+                other.refuse_part_of_folder(origin)?;
+            }
             if let Some(header) = other.binding().filter(|header| origin.file.is_none() || header.file == origin.file)
                 && !origin.varies
             {

@@ -7,9 +7,10 @@ use std::{
 };
 
 use anyhow::{Context, bail};
-use stackfleet_schemas::{Json, secret::SealKey};
+use stackfleet_schemas::{Field, Json, secret::SealKey};
 
 use super::Ledger;
+use crate::model::digest;
 
 pub struct FingerprintKey {
     key: [u8; 32],
@@ -17,11 +18,9 @@ pub struct FingerprintKey {
     id: String,
 }
 
-#[derive(PartialEq, Eq)]
-pub enum Comparison {
-    Same,
-    Different,
-    OtherKey,
+/// For a field of the object `id` that cannot be read back. Only a secret needs the key.
+pub fn of(key: &FingerprintKey, id: &str, field: &Field, value: &Json) -> String {
+    if field.secret { key.fingerprint(id, field.name, value) } else { digest(&field.comparable(value)) }
 }
 
 impl FingerprintKey {
@@ -58,17 +57,13 @@ impl FingerprintKey {
         format!("{}:{}", self.id, &blake3::keyed_hash(&self.key, message.as_bytes()).to_hex()[..32])
     }
 
-    pub fn compare(&self, recorded: &str, id: &str, field: &str, secret: &Json) -> Comparison {
-        match recorded {
-            _ if !recorded.starts_with(&self.id) => Comparison::OtherKey,
-            _ if recorded == self.fingerprint(id, field, secret) => Comparison::Same,
-            _ => Comparison::Different,
-        }
+    /// False for a fingerprint that another key made.
+    pub fn made(&self, fingerprint: &str) -> bool {
+        fingerprint.split_once(':').is_none_or(|(key, _)| key == self.id)
     }
 
     pub fn refuse_other_key(&self, ledger: &Ledger, path: &Path) -> anyhow::Result<()> {
-        if ledger.entries.values().flat_map(|entry| entry.fingerprints.values()).any(|each| !each.starts_with(&self.id))
-        {
+        if ledger.entries.values().flat_map(|entry| entry.fingerprints.values()).any(|each| !self.made(each)) {
             bail!(
                 "the ledger's secrets were fingerprinted with a key that is not at {}, so a changed password cannot be told \
                  from an unchanged one. Copy the key there from the machine that applied last, or set `fingerprint_key_file`; \

@@ -51,12 +51,19 @@ pub struct Entry {
     /// Field names, and `field.key` for each key of a map.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub declared: BTreeSet<String>,
+    /// Options, and our own elements of the lists that others may add to.
     #[serde(default, skip_serializing_if = "Fields::is_empty")]
     pub options: Fields,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub fingerprints: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub protect: bool,
+    /// Its create ended in a failed state, so replacing it loses nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stillborn: bool,
+    /// It has been superseded, and is yet to be set aside.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retiring: bool,
     /// Of the declaration that the object last converged to; empty while it has not.
     pub digest: String,
 }
@@ -153,6 +160,13 @@ impl Ledger {
                 "{file} is one file of the stack `{}`, which is its whole folder; give the folder, with --target for a part of it",
                 header.stack
             ),
+            (Some(Header { file: Some(other), stack, .. }), Some(file))
+                if other != file && origin.folder.join(other).exists() =>
+            {
+                bail!(
+                    "the stack `{stack}` is {other}, and applying {file} would delete what that declares; give their folder, or another stack name"
+                )
+            }
             _ => Ok(()),
         }
     }

@@ -1,6 +1,6 @@
 //! Agents in processes of their own, reached over NATS.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, path::Path, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use async_nats::{
@@ -175,6 +175,21 @@ impl Link for Fleet {
         let publish = PublishMessage::build().message_id(&task.id).payload(message::encode(&task)?.into());
         let stored = self.nats.jetstream.send_publish(subject::task(&task.place, agent, &task.stack), publish).await;
         stored.context("cannot publish a task")?.await.map(drop).context("NATS did not store a task")
+    }
+
+    async fn offer_file(&self, name: &str, path: &Path) -> anyhow::Result<()> {
+        let store = async {
+            let mut file = tokio::fs::File::open(path).await?;
+            anyhow::Ok(self.nats.jetstream.get_object_store(subject::FILE_BUCKET).await?.put(name, &mut file).await?)
+        };
+        store.await.map(drop).with_context(|| format!("cannot put {} in NATS's object store", path.display()))
+    }
+
+    /// If this fails, the file expires after a day.
+    async fn withdraw_file(&self, name: &str) {
+        if let Ok(store) = self.nats.jetstream.get_object_store(subject::FILE_BUCKET).await {
+            drop(store.delete(name).await);
+        }
     }
 
     fn recipient(&self) -> anyhow::Result<Recipient> {

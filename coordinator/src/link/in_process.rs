@@ -1,12 +1,16 @@
 //! Agents inside this process.
 
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context, bail};
 use async_trait::async_trait;
 use itertools::Itertools;
 use stackfleet_agents::{
-    Delivery, Worker,
+    Delivery, Files, Reader, Worker,
     openstack::{Client, Profile},
 };
 use stackfleet_schemas::{
@@ -14,6 +18,7 @@ use stackfleet_schemas::{
     message::{Finding, Place, Survey, Task},
     secret::{Recipient, SealKey},
 };
+use tokio::sync::Mutex;
 
 use super::{Arrival, Arrivals, Link};
 use crate::{observed::Cloud, settings::Settings};
@@ -21,6 +26,20 @@ use crate::{observed::Cloud, settings::Settings};
 pub struct InProcess {
     client: Arc<Client>,
     seal_key: SealKey,
+    files: Arc<OfferedFiles>,
+    /// One for each region, so that its tasks wait together.
+    workers: Mutex<HashMap<Place, Arc<Worker>>>,
+}
+
+#[derive(Default)]
+struct OfferedFiles(Mutex<HashMap<String, PathBuf>>);
+
+#[async_trait]
+impl Files for OfferedFiles {
+    async fn open(&self, name: &str) -> anyhow::Result<Reader> {
+        let path = self.0.lock().await.get(name).cloned().context("no such file was offered")?;
+        Ok(Box::pin(tokio::fs::File::open(&path).await.with_context(|| path.display().to_string())?))
+    }
 }
 
 /// Logs in. `usual` is where the stack was last applied, for whatever the settings leave open.
@@ -46,27 +65,34 @@ pub async fn log_in(settings: &Settings, usual: Option<&Place>) -> anyhow::Resul
 
 impl InProcess {
     pub fn new(client: Arc<Client>) -> Self {
-        Self { client, seal_key: SealKey::generate() }
+        Self { client, seal_key: SealKey::generate(), files: Arc::default(), workers: Mutex::default() }
     }
 
-    fn worker(&self, place: &Place) -> Worker {
-        Worker { client: self.client.clone(), place: place.clone(), seal_key: Some(self.seal_key.clone()) }
+    async fn worker(&self, place: &Place) -> Arc<Worker> {
+        let start =
+            || Worker::new(self.client.clone(), place.clone(), Some(self.seal_key.clone()), self.files.clone()).into();
+        self.workers.lock().await.entry(place.clone()).or_insert_with(start).clone()
     }
 }
 
 #[async_trait]
 impl Link for InProcess {
     async fn survey(&self, _: Agent, survey: &Survey) -> anyhow::Result<Vec<Finding>> {
-        Ok(self.worker(&survey.place).survey(survey).await?)
+        Ok(self.worker(&survey.place).await.survey(survey).await?)
     }
 
     async fn send(&self, _: Agent, task: Task, arrivals: &Arrivals) -> anyhow::Result<()> {
-        let (worker, arrivals) = (self.worker(&task.place), arrivals.clone());
+        let (worker, arrivals) = (self.worker(&task.place).await, arrivals.clone());
         tokio::spawn(async move {
             worker
                 .perform(&task, Delivery::First, &|report| drop(arrivals.send(Arrival::Reports(vec![report], None))))
                 .await;
         });
+        Ok(())
+    }
+
+    async fn offer_file(&self, name: &str, path: &Path) -> anyhow::Result<()> {
+        self.files.0.lock().await.insert(name.to_owned(), path.to_owned());
         Ok(())
     }
 

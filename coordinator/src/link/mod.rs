@@ -4,18 +4,25 @@ pub mod fleet;
 pub mod in_process;
 mod local;
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use async_nats::jetstream::message::Acker;
 use async_trait::async_trait;
 use futures::future::try_join_all;
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Agent, Api,
-    message::{Finding, Place, Question, Report, Survey, Task},
+    Agent, Api, json,
+    message::{Finding, Outcome, Place, Question, Report, Survey, Task},
+    plain,
     secret::{Recipient, SealKey},
+    subject,
+    types::Type,
 };
-use tokio::sync::mpsc;
+use tokio::sync::{Mutex, OnceCell, mpsc};
 
 use self::local::Local;
 use crate::observed::{Cloud, Observed, Questions};
@@ -24,7 +31,7 @@ use crate::observed::{Cloud, Observed, Questions};
 const QUESTIONS_PER_SURVEY: usize = 3000;
 
 #[async_trait]
-pub trait Link: Sync {
+pub trait Link: Send + Sync {
     async fn survey(&self, agent: Agent, survey: &Survey) -> anyhow::Result<Vec<Finding>>;
 
     /// Makes sure of the agents that a run needs, and starts passing on their reports.
@@ -39,6 +46,11 @@ pub trait Link: Sync {
     }
 
     async fn send(&self, agent: Agent, task: Task, arrivals: &Arrivals) -> anyhow::Result<()>;
+
+    /// Lets the agents read a local file as `name`, until it is withdrawn.
+    async fn offer_file(&self, name: &str, path: &Path) -> anyhow::Result<()>;
+
+    async fn withdraw_file(&self, _name: &str) {}
 
     /// The key that the agents open secrets with.
     fn recipient(&self) -> anyhow::Result<Recipient>;
@@ -56,14 +68,16 @@ pub enum Arrival {
 
 /// Everyone who reads and writes for a run: the agents, and the coordinator itself for local kinds.
 pub struct Hands {
-    pub agents: Box<dyn Link>,
+    pub agents: Arc<dyn Link>,
     pub cloud: Cloud,
     local: Local,
+    /// Each file is offered once, however many tasks use it.
+    offered: Mutex<HashMap<String, Arc<OnceCell<()>>>>,
 }
 
 impl Hands {
-    pub fn new(agents: Box<dyn Link>, cloud: Cloud, folder: PathBuf) -> Self {
-        Self { agents, cloud, local: Local { folder, seal_key: SealKey::generate() } }
+    pub fn new(agents: Arc<dyn Link>, cloud: Cloud, folder: PathBuf) -> Self {
+        Self { agents, cloud, local: Local { folder, seal_key: SealKey::generate() }, offered: Mutex::default() }
     }
 
     /// Step two: asks every agent at once.
@@ -96,13 +110,55 @@ impl Hands {
         if api.is_some() { self.agents.recipient() } else { Ok(self.local.seal_key.recipient()) }
     }
 
-    pub async fn send(&self, task: Task, arrivals: &Arrivals) -> anyhow::Result<()> {
-        match task.kind.api {
-            Some(api) => self.agents.send(api.agent(), task, arrivals).await,
-            None => {
-                self.local.start(task, arrivals.clone());
-                Ok(())
-            }
+    pub async fn send(&self, mut task: Task, arrivals: &Arrivals) -> anyhow::Result<()> {
+        let Some(agent) = task.kind.api.map(Api::agent) else {
+            tokio::spawn(self.local.clone().perform(task, arrivals.clone()));
+            return Ok(());
+        };
+        let mut files = Vec::new();
+        for (name, path) in name_files(&mut task) {
+            files.push((self.offered.lock().await.entry(name.clone()).or_default().clone(), name, path));
+        }
+        if files.is_empty() {
+            return self.agents.send(agent, task, arrivals).await;
+        }
+        // A large file takes a while, and the rest of the plan goes on meanwhile.
+        let (agents, arrivals) = (self.agents.clone(), arrivals.clone());
+        tokio::spawn(async move {
+            let steps = task.items.iter().map(|item| item.step).collect_vec();
+            let offers =
+                files.iter().map(|(offered, name, path)| offered.get_or_try_init(|| agents.offer_file(name, path)));
+            let outcome = match try_join_all(offers).await {
+                Err(error) => Outcome::Failed(format!("{error:#}")),
+                Ok(_) => match agents.send(agent, task, &arrivals).await {
+                    Err(error) => Outcome::Unknown(format!("{error:#}")),
+                    Ok(()) => return,
+                },
+            };
+            drop(arrivals.send(Arrival::Reports(
+                steps.into_iter().map(|step| Report { step, outcome: outcome.clone() }).collect(),
+                None,
+            )));
+        });
+        Ok(())
+    }
+
+    pub async fn withdraw_files(&self) {
+        for (name, _) in self.offered.lock().await.drain() {
+            self.agents.withdraw_file(&name).await;
         }
     }
+}
+
+/// Puts a name in place of each local path in `task`, and returns both.
+fn name_files(task: &mut Task) -> Vec<(String, PathBuf)> {
+    let mut files = Vec::new();
+    for (field, file) in task.items.iter_mut().flat_map(|item| &mut item.fields) {
+        if task.kind.field(field).is_some_and(|field| matches!(field.ty, Type::File)) {
+            let name = subject::file(&task.stack, &plain(&file["digest"]));
+            files.push((name.clone(), plain(&file["path"]).into()));
+            *file = json!({"name": name, "digest": file["digest"]});
+        }
+    }
+    files
 }

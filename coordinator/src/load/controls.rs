@@ -1,6 +1,6 @@
 //! The keys that an entry of any kind may have.
 
-use stackfleet_schemas::{Address, Json, kind::Shape, kinds, types::Type};
+use stackfleet_schemas::{Address, Json, field::Compare, kind::Shape, kinds, types::Type};
 
 use super::{keys::Keys, node::Node};
 use crate::{
@@ -28,7 +28,7 @@ pub fn set(resource: &mut Resource, name: &str, node: &Node, keys: &Keys) -> Res
             let has_members = kinds::all()
                 .iter()
                 .any(|member| member.collections.iter().any(|each| member.target_of(each.field) == Some(kind)));
-            if !has_members {
+            if !has_members && kind.fields.iter().all(|field| field.compare != Compare::Members) {
                 return Err(node.error(format!("a {kind} has no collection for `exclusive` to govern")));
             }
             resource.controls.exclusive = flag()?;

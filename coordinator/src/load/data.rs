@@ -17,6 +17,12 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
     Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
 }
 
+/// The BLAKE3 digest of a file of any size.
+pub fn digest(path: &Path) -> anyhow::Result<String> {
+    let hash = || anyhow::Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().to_string());
+    hash().with_context(|| format!("cannot read {}", path.display()))
+}
+
 /// A CSV file's rows, each a mapping from column name to text. An empty cell is null.
 pub fn rows(text: &str) -> anyhow::Result<Json> {
     // Spreadsheets separate with semicolons wherever the comma is the decimal mark.

@@ -1,7 +1,11 @@
 //! Writes out what a config abbreviates: `{{ }}`, `for_each` and the tags that bring data in.
 //! It makes one pass, so text from a file, a variable or the environment is never evaluated.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::Path,
+    sync::Arc,
+};
 
 use itertools::Itertools;
 use minijinja::value::Serde;
@@ -129,7 +133,10 @@ impl Expander<'_> {
             }
         }
         if refers_to_resources {
-            let used: Fields = used.into_iter().map(|(name, value)| (name, json!(value))).collect();
+            // The rest of a variable may be a secret, such as another column of a user's row.
+            let paths = expression::variable_paths(source).map_err(failed)?;
+            let used: Fields =
+                used.into_iter().map(|(name, value)| (name.clone(), used_part(&name, json!(value), &paths))).collect();
             return Ok(Value::Later(Arc::new((source.to_owned(), used))));
         }
         let result = expression::render(source, used.into()).map_err(failed)?;
@@ -166,4 +173,13 @@ impl Expander<'_> {
                 .help("the tags are !env, !file, !template, !csv and !raw")),
         }
     }
+}
+
+fn used_part(name: &str, mut value: Json, paths: &HashSet<String>) -> Json {
+    let keys: Vec<&str> =
+        paths.iter().filter_map(|path| path.strip_prefix(name)?.strip_prefix('.')?.split('.').next()).collect();
+    if let (Json::Object(entries), false) = (&mut value, paths.contains(name)) {
+        entries.retain(|key, _| keys.contains(&key.as_str()));
+    }
+    value
 }

@@ -8,17 +8,17 @@ use stackfleet_schemas::{Address, Json, field::Fallback};
 
 use crate::{
     diagnostic::Diagnostic,
-    model::{Desired, Resource, Term, digest},
+    model::{Resource, Term, digest},
 };
 
-pub fn link(mut resources: BTreeMap<Address, Resource>, errors: &mut Vec<Diagnostic>) -> Desired {
+pub fn link(mut resources: BTreeMap<Address, Resource>, errors: &mut Vec<Diagnostic>) -> Vec<Resource> {
     // After another error, placeholders would look like duplicates.
     if errors.is_empty() {
         errors.extend(duplicates(&resources));
         errors.extend(resources.values().filter_map(|resource| unmet_requirement(resource, &resources)));
     }
     yield_to_side_effects(&mut resources);
-    Desired { resources: in_dependency_order(resources, errors) }
+    in_dependency_order(resources, errors)
 }
 
 fn duplicates(resources: &BTreeMap<Address, Resource>) -> Vec<Diagnostic> {
@@ -53,14 +53,14 @@ fn referred<'r>(resource: &Resource, field: &str, resources: &'r BTreeMap<Addres
 }
 
 fn unmet_requirement(resource: &Resource, resources: &BTreeMap<Address, Resource>) -> Option<Diagnostic> {
-    let (field, flag, wanted) = resource.kind.requires?;
+    let (field, flag, wanted) = resource.kind.requires.as_ref()?;
     let target = referred(resource, field, resources)?;
-    let value = match (target.fields.get(flag), &target.kind.field(flag)?.default) {
+    let value = match (target.fields.get(*flag), &target.kind.field(flag)?.default) {
         (Some(term), _) => term.known()?,
         (None, Fallback::Value(default)) => default,
         (None, _) => return None,
     };
-    (*value != wanted)
+    (value != wanted)
         .then(|| resource.error("", format!("a {} needs `{flag}: {wanted}` on `{}`", resource.kind, target.address)))
 }
 

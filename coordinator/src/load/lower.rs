@@ -2,13 +2,14 @@
 
 use std::{
     collections::{BTreeMap, btree_map},
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
 use itertools::Itertools;
 use stackfleet_schemas::{
     Address, Field, Fields, Json, KindRef,
-    field::Mode,
+    field::{Fallback, Mode},
     kind::{Placement, Shape},
     kinds, plain,
 };
@@ -24,6 +25,10 @@ use crate::{
 };
 
 pub struct Lowering<'a> {
+    /// What paths are relative to.
+    pub folder: &'a Path,
+    /// The digest of each local file, which is read once.
+    pub digests: BTreeMap<PathBuf, String>,
     pub keys: Arc<Keys>,
     pub resources: BTreeMap<Address, Resource>,
     pub errors: &'a mut Vec<Diagnostic>,
@@ -65,6 +70,10 @@ impl Lowering<'_> {
 
     fn entry(&mut self, site: Site<'_>, key: Option<&Key>, span: Span, body: &Node) {
         let written = match (&body.value, site.placement.shorthand) {
+            // A line that was commented out must not become a rule that allows everything.
+            (Value::Null, _) if key.is_none() => {
+                return self.errors.extend(body.error(format!("this {} is empty", site.kind)));
+            }
             (Value::Null, _) => Vec::new(),
             // A mapping in a shorthand's place is the entry itself, unless it is a reference such as `{name, domain}`.
             (Value::Map(entries), shorthand) if shorthand.is_none() || key.is_some() || body.get("name").is_none() => {
@@ -73,9 +82,9 @@ impl Lowering<'_> {
             (_, Some(field)) => vec![(Key { span, text: field.to_owned() }, body.clone())],
             (_, None) => return self.errors.extend(body.error(format!("expected the fields of a {}", site.kind))),
         };
-        let fanned = written
-            .iter()
-            .position(|(key, _)| Field::named(&site.kind.fields, &key.text).is_some_and(|field| field.fans_out));
+        let fanned = written.iter().position(|(key, node)| {
+            !node.is_null() && Field::named(&site.kind.fields, &key.text).is_some_and(|field| field.fans_out)
+        });
         let Some(at) = fanned else { return self.resource(site, key, span, &written) };
         for element in written[at].1.items() {
             let mut single = written.clone();
@@ -172,9 +181,17 @@ impl Lowering<'_> {
     fn fields(&mut self, resource: &mut Resource, written: Written<'_>) {
         for field in &resource.kind.fields {
             if let Some((_, node)) = written.iter().find(|(each, _)| each.name == field.name) {
-                let term = self.field(resource, field, node);
-                resource.field_spans.insert(field.name, node.span);
-                resource.fields.insert(field.name.to_owned(), term);
+                let (name, term) = match (field.mode, self.field(resource, field, node)) {
+                    (Mode::ShortFor(name), Term::Attribute(target, _)) => {
+                        (name, Term::Attribute(target, name.to_owned()))
+                    }
+                    (_, term) => (field.name, term),
+                };
+                resource.field_spans.insert(name, node.span);
+                if resource.fields.insert(name.to_owned(), term).is_some() {
+                    self.errors
+                        .extend(node.error(format!("`{}` stands for `{name}`, so give only one of them", field.name)));
+                }
             } else if let (Mode::Inherited(parent), None) = (field.mode, &resource.lookup)
                 && let Some(Term::Attribute(parent, _)) = resource.fields.get(parent)
             {
@@ -187,7 +204,12 @@ impl Lowering<'_> {
     fn content_key(&self, site: Site<'_>, resource: &Resource) -> String {
         let own =
             resource.kind.identity.iter().filter(|name| site.placement.parent.is_none_or(|(_, link)| link != **name));
-        let given = own.filter_map(|name| Some((*name, self.spell(resource.fields.get(*name)?)))).collect_vec();
+        let value = |name: &str| match (resource.fields.get(name), &resource.kind.field(name)?.default) {
+            (Some(term), _) => Some(self.spell(term)),
+            (None, Fallback::Value(Json::String(default))) => Some(default.clone()),
+            (None, _) => None,
+        };
+        let given = own.filter_map(|name| Some((*name, value(name)?))).collect_vec();
         match given.as_slice() {
             [(name, value)] if site.placement.shorthand == Some(name) => value.clone(),
             _ => given.iter().map(|(name, value)| format!("{name}={value}")).join(","),

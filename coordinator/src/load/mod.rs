@@ -8,6 +8,7 @@ mod link;
 mod lower;
 mod node;
 mod probe;
+mod render;
 #[cfg(test)]
 pub mod tests;
 mod values;
@@ -35,7 +36,7 @@ use self::{
 };
 use crate::{
     diagnostic::{Diagnostic, Sources},
-    model::{Desired, expression::is_template},
+    model::{Desired, Terms, expression::is_template},
 };
 
 /// OpenStack's own files often sit beside a config.
@@ -71,6 +72,15 @@ pub struct Config {
     pub origin: Origin,
     pub desired: Desired,
     pub sources: Sources,
+    /// The files with everything written out.
+    documents: Vec<Node>,
+}
+
+impl Config {
+    /// A config that no longer has its files.
+    pub fn saved(origin: Origin, desired: Desired) -> Self {
+        Self { origin, desired, sources: Sources::default(), documents: Vec::new() }
+    }
 }
 
 pub fn load(path: &Path, variables: &Variables) -> anyhow::Result<Config> {
@@ -86,9 +96,9 @@ pub fn load(path: &Path, variables: &Variables) -> anyhow::Result<Config> {
     let documents =
         if loader.errors.is_empty() { loader.expand(documents, overrides, &origin.folder) } else { Vec::new() };
     origin.stack = loader.stack_name(&documents).unwrap_or(origin.stack);
-    let desired = loader.lower(&documents);
+    let desired = loader.lower(&documents, &origin.folder);
     if loader.errors.is_empty() {
-        Ok(Config { origin, desired, sources: loader.sources })
+        Ok(Config { origin, desired, sources: loader.sources, documents })
     } else {
         Err(loader.sources.render(loader.errors).into())
     }
@@ -201,15 +211,19 @@ impl Loader {
         name
     }
 
-    fn lower(&mut self, documents: &[Node]) -> Desired {
+    fn lower(&mut self, documents: &[Node], folder: &Path) -> Desired {
         let keys = Arc::new(Keys::collect(documents, &mut self.errors));
-        let mut lowering = Lowering { keys, resources: BTreeMap::new(), errors: &mut self.errors };
+        let mut lowering =
+            Lowering { folder, digests: BTreeMap::new(), keys, resources: BTreeMap::new(), errors: &mut self.errors };
+        let mut outputs = Terms::new();
         for (key, node) in documents.iter().flat_map(Node::entries).filter(|(key, _)| key.text != "stack") {
-            if !lowering.section(None, key, node) {
+            if key.text == "outputs" {
+                lowering.outputs(node, &mut outputs);
+            } else if !lowering.section(None, key, node) {
                 lowering.errors.push(unknown_section(key));
             }
         }
-        link::link(lowering.resources, &mut self.errors)
+        Desired { resources: link::link(lowering.resources, &mut self.errors), outputs }
     }
 }
 
@@ -217,5 +231,5 @@ fn unknown_section(key: &Key) -> Diagnostic {
     let sections = kinds::sections(None).iter().map(|(_, placement)| placement.section);
     Diagnostic::new(key.span, format!("there is no section `{}`", key.text))
         .help("a key that only holds anchors starts with `x-`")
-        .suggest(&key.text, sections.chain(["stack", "vars", "for_each"]))
+        .suggest(&key.text, sections.chain(["stack", "vars", "outputs", "for_each"]))
 }

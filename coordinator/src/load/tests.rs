@@ -58,6 +58,13 @@ error: there is no section `netwroks`
 fn each_kind_of_mistake_names_its_cause() {
     for (text, cause) in [
         ("a: [", "not valid YAML"),
+        ("groups:\n  g: \"Physics\" – staff", "not valid YAML"),
+        ("security_groups:\n  g:\n    rules:\n      - # {protocol: tcp}\n", "is empty"),
+        ("role_assignments: [{role: , user: u, project: p}]", "needs `role`"),
+        ("servers: {s: {flavor: f, networks: [n]}}", "needs `image` or `block_devices`"),
+        ("floating_ips: {a: {pool: p, port: p, server: s}}", "give only one of them"),
+        ("images: {i: {disk_format: raw, container_format: bare, local_file_path: nowhere}}", "cannot read nowhere"),
+        ("commands: {c: {command: echo hello}}", "no shell splits them"),
         ("groups: {g: {{ x }}}", "quote a key or value"),
         ("users: {u: {password: !env STACKFLEET_NO_SUCH}}", "the environment has no `STACKFLEET_NO_SUCH`"),
         ("users: {u: {password: !file nowhere}}", "cannot read nowhere"),

@@ -1,16 +1,17 @@
 //! From a field's syntax to its term: checked against its type, with references tied to entries or lookups.
 
 use itertools::Itertools;
-use stackfleet_schemas::{Address, Field, Json, field::Reference, kinds, types::Type};
+use stackfleet_schemas::{Address, Field, Json, field::Reference, json, kinds, types::Type};
 
 use super::{
+    data,
     lower::Lowering,
     node::{Node, Value},
     probe,
 };
 use crate::{
     diagnostic::Diagnostic,
-    model::{Lookup, Resource, Term, digest},
+    model::{Lookup, Resource, Term, Terms, digest},
 };
 
 type Lowered = Result<Term, Option<Diagnostic>>;
@@ -28,7 +29,12 @@ impl Lowering<'_> {
     fn value(&mut self, owner: &Resource, name: &str, ty: &Type, node: &Node) -> Term {
         let mismatch = |why: String| node.error(format!("`{name}`: {why}"));
         let lowered = match (ty, &node.value) {
+            (Type::File, Value::Later(_)) => Err(mismatch("a file must be known before the cloud is read".to_owned())),
             (_, Value::Later(later)) => probe::term(&later.0, &later.1, &self.keys, &owner.address).map_err(mismatch),
+            (Type::Any, _) => Ok(self.any(&owner.address, name, node)),
+            (Type::File, _) if let Some(path) = node.text() => {
+                self.file(&path).map_err(|error| mismatch(format!("{error:#}")))
+            }
             (Type::List(item), _) => {
                 Ok(Term::list(node.items().iter().map(|each| self.value(owner, name, item, each))))
             }
@@ -46,6 +52,9 @@ impl Lowering<'_> {
                 Ok(Term::map(given.map(|(key, each)| (key.text.clone(), self.value(owner, &key.text, item, each)))))
             }
             (Type::Record(fields), Value::Map(_)) => Ok(self.record(owner, name, fields, node)),
+            (Type::Record(fields), Value::Scalar(_)) if let Some(first) = fields.first() => {
+                Ok(Term::map([(first.name.to_owned(), self.value(owner, name, &first.ty, node))]))
+            }
             (Type::Reference(reference), _) => self.reference(owner, reference, node),
             _ => match node.text() {
                 Some(text) => ty.coerce(&text.into()).map(Term::Known).map_err(mismatch),
@@ -56,6 +65,43 @@ impl Lowering<'_> {
             self.errors.extend(error);
             Term::Known(Json::Null)
         })
+    }
+
+    pub fn outputs(&mut self, section: &Node, outputs: &mut Terms) {
+        if !matches!(section.value, Value::Map(_) | Value::Null) {
+            self.errors.extend(section.error("`outputs` takes a mapping from name to value"));
+        }
+        for (key, node) in section.entries() {
+            if outputs.insert(key.text.clone(), self.any(&Address::from_iter(["outputs"]), &key.text, node)).is_some() {
+                self.errors.push(Diagnostic::new(key.span, format!("the output `{}` is declared twice", key.text)));
+            }
+        }
+    }
+
+    /// A value of no particular type.
+    fn any(&mut self, owner: &Address, name: &str, node: &Node) -> Term {
+        self.refuse_repeated_keys(node);
+        match &node.value {
+            Value::List(items) => Term::list(items.iter().map(|each| self.any(owner, name, each))),
+            Value::Map(entries) => {
+                Term::map(entries.iter().map(|(key, each)| (key.text.clone(), self.any(owner, name, each))))
+            }
+            Value::Later(later) => probe::term(&later.0, &later.1, &self.keys, owner).unwrap_or_else(|why| {
+                self.errors.extend(node.error(format!("`{name}`: {why}")));
+                Term::Known(Json::Null)
+            }),
+            _ => Term::Known(node.to_json()),
+        }
+    }
+
+    fn file(&mut self, written: &str) -> anyhow::Result<Term> {
+        let path = self.folder.join(written);
+        let digest = match self.digests.get(&path) {
+            Some(digest) => digest.clone(),
+            None => data::digest(&path)?,
+        };
+        self.digests.insert(path.clone(), digest.clone());
+        Ok(Term::Known(json!({"path": path.to_string_lossy(), "digest": digest})))
     }
 
     fn record(&mut self, owner: &Resource, name: &str, fields: &[Field], node: &Node) -> Term {

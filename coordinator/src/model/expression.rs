@@ -51,6 +51,11 @@ pub fn variables(source: &str) -> Result<HashSet<String>, String> {
     Ok(ENVIRONMENT.template_from_str(source).map_err(|error| describe(&error))?.undeclared_variables(false))
 }
 
+/// The same, each with the attributes that follow it, as in `item.name`.
+pub fn variable_paths(source: &str) -> Result<HashSet<String>, String> {
+    Ok(ENVIRONMENT.template_from_str(source).map_err(|error| describe(&error))?.undeclared_variables(true))
+}
+
 pub fn is_builtin(name: &str) -> bool {
     ENVIRONMENT.globals().any(|(global, _)| global == name)
 }

@@ -17,6 +17,7 @@ pub type Terms = BTreeMap<String, Term>;
 pub struct Desired {
     /// Each comes after everything that it needs.
     pub resources: Vec<Resource>,
+    pub outputs: Terms,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

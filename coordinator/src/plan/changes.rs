@@ -6,7 +6,8 @@ use itertools::Itertools;
 use stackfleet_schemas::{
     Address, Field, Json, KindRef, Object,
     event::Action,
-    field::{Fallback, Mode},
+    field::{Compare, Fallback},
+    json,
     kind::Nature,
     plain,
     types::Type,
@@ -38,6 +39,9 @@ pub fn describe<'a>(
     for (entry, object) in removals.released.iter().filter(|(entry, _)| selected(&entry.address)) {
         changes.insert(entry.address.clone(), Change::new(entry.kind, Action::Release, Some(object)));
     }
+    for each in removals.retiring.iter().filter(|each| each.entry.retiring && selected(&each.owner)) {
+        changes.insert(each.address.clone(), Change::new(each.entry.kind, Action::Release, Some(each.object)));
+    }
     for decision in decisions.managed().filter(|decision| selected(&decision.resource.address)) {
         changes.extend(of_decision(view, decision).map(|change| (decision.resource.address.clone(), change)));
     }
@@ -48,6 +52,13 @@ pub fn describe<'a>(
         let change = changes.entry(removal.address.clone()).or_insert_with(|| of_removal(view, removal));
         change.blockers.clone_from(&removal.blockers);
         change.data_loss = match (removal.kind.nature, removal.casualties.as_slice()) {
+            _ if removal.entry.is_some_and(|entry| entry.stillborn)
+                && removal.kind.failure(removal.object).is_some() =>
+            {
+                None
+            }
+            // An upload that never finished holds nothing.
+            _ if removal.kind.retires.is_some() && removal.kind.is_pending(removal.object) => None,
             (Nature::Precious, _) => Some(format!("the config cannot bring back what this {} holds", removal.kind)),
             (_, []) => None,
             (_, casualties) => Some(format!("it takes along what others added: {}", casualties.join("; "))),
@@ -103,8 +114,8 @@ fn of_decision(view: &View<'_>, decision: &Decision<'_>) -> Option<Change> {
     let moved_from = decision.entry.map(|entry| entry.address.clone()).filter(|former| *former != resource.address);
     let (action, object) = match decision.fate {
         Fate::Create => (Action::Create, None),
-        Fate::Replace(object, _) => (Action::Replace, Some(object)),
-        Fate::Keep(object, ref differences) => match (decision.entry, differences.is_empty()) {
+        Fate::Replace(object) => (Action::Replace, Some(object)),
+        Fate::Keep(object) => match (decision.entry, decision.differences().is_empty()) {
             (None, unchanged) if unchanged || kind.nature != Nature::Setting => (Action::Adopt, Some(object)),
             (_, false) => (Action::Update, Some(object)),
             (_, true) => (moved_from.as_ref().map(|_| Action::Move)?, Some(object)),
@@ -140,7 +151,21 @@ fn of_decision(view: &View<'_>, decision: &Decision<'_>) -> Option<Change> {
     let change = Change::new(kind, action, object);
     let inputs = decision.terms.iter().filter(|(_, term)| !term.is_secret()).collect_vec();
     let digest = digest(&(&change.digest, inputs, fields.iter().map(|field| field.name).collect_vec()));
-    Some(Change { fields, moved_from, digest, ..change })
+    let erased = decision.differences().iter().find_map(|each| each.field.erases).filter(|_| action != Action::Replace);
+    if erased.is_some() && (resource.controls.protect || decision.entry.is_some_and(|entry| entry.protect)) {
+        view.fail(
+            resource.error("", format!("`{}` is protected, and {}", resource.address, erased.unwrap_or_default())),
+        );
+    }
+    if decision.retires() {
+        fields.push(FieldChange {
+            name: "the old one",
+            before: None,
+            after: Some(Shown::words("is retired, not deleted")),
+            forces_replacement: false,
+        });
+    }
+    Some(Change { fields, moved_from, digest, data_loss: erased.map(str::to_owned), ..change })
 }
 
 fn of_removal(view: &View<'_>, removal: &Removal<'_>) -> Change {
@@ -166,7 +191,25 @@ pub fn drift(view: &View<'_>, decisions: &Decisions<'_>, removals: &Removals<'_>
         let description = summarize(view, kind, decisions.get(parent)?.region, object);
         Some(Drift { parent: (*parent).clone(), kind, id: object.id.clone(), description })
     };
-    removals.drift.iter().filter(|(parent, ..)| view.options.selection.includes(parent)).filter_map(describe).collect()
+    let elements = decisions.managed().flat_map(|decision| {
+        decision.comparison.strangers.iter().map(|(field, element)| Drift {
+            parent: decision.resource.address.clone(),
+            kind: decision.resource.kind,
+            id: field.ty.element().targets(element).last().map_or_else(|| plain(element), |(_, id)| (*id).to_owned()),
+            description: format!(
+                "has {} in `{}`",
+                Showing { view, region: decision.region }.named(field, &json!([element]))[0],
+                field.name
+            ),
+        })
+    });
+    removals
+        .drift
+        .iter()
+        .filter_map(describe)
+        .chain(elements)
+        .filter(|drift| view.options.selection.includes(&drift.parent))
+        .collect()
 }
 
 /// An object in a few words: its name and ID, or for a nameless one the values that identify it.
@@ -234,10 +277,11 @@ impl Showing<'_, '_> {
         }
     }
 
-    fn difference(&self, Difference { field, after }: &Difference, object: &Object) -> FieldChange {
+    fn difference(&self, Difference { field, after, replaces }: &Difference, object: &Object) -> FieldChange {
         let observed = object.get(field.name);
         let before = match (&field.ty, after) {
             _ if field.secret => Shown::words("(secret)"),
+            _ if field.compare != Compare::Value && observed.is_null() => Shown::words("(as last applied)"),
             (Type::Map(_), Term::Known(Json::Object(changed))) => {
                 self.value(field, &changed.keys().map(|key| (key, observed[key].clone())).collect())
             }
@@ -247,7 +291,7 @@ impl Showing<'_, '_> {
             name: field.name,
             before: Some(before),
             after: Some(self.term(field, after)),
-            forces_replacement: field.mode == Mode::CreateOnly,
+            forces_replacement: *replaces,
         }
     }
 }

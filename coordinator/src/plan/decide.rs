@@ -4,15 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Address, Fields, Json, Object,
-    field::{Fallback, Mode},
+    Address, Field, Fields, Json, Kind, Object,
+    field::{Compare, Fallback, Mode},
     kind::Nature,
     message::Question,
 };
 
 use super::{
     Halt,
-    diff::{self, Difference},
+    diff::{self, Comparison, Difference},
     lookup, records,
     view::{Handle, View},
 };
@@ -25,13 +25,15 @@ pub struct Decision<'a> {
     pub resource: &'a Resource,
     pub region: &'a str,
     /// The resource's fields as far as they are known, with the caller's project or domain where it names none.
+    /// Those that matter only at creation are here only if they had to be looked at.
     pub terms: Terms,
     /// What the ledger says of its object, perhaps under a former address.
     pub entry: Option<&'a Entry>,
     pub fate: Fate<'a>,
-    pub notes: Vec<String>,
+    pub comparison: Comparison,
 }
 
+#[derive(Clone, Copy)]
 pub enum Fate<'a> {
     Undecided,
     /// A lookup found this.
@@ -39,25 +41,39 @@ pub enum Fate<'a> {
     /// Unchanged since the last apply, and not read.
     Trusted(&'a str),
     Create,
-    Keep(&'a Object, Vec<Difference>),
-    Replace(&'a Object, Vec<Difference>),
+    Keep(&'a Object),
+    Replace(&'a Object),
 }
 
 impl<'a> Decision<'a> {
     /// The ID of the object that it has now and will keep.
     pub fn id(&self) -> Option<&'a str> {
         match self.fate {
-            Fate::Uses(object) | Fate::Keep(object, _) => Some(&object.id),
+            Fate::Uses(object) | Fate::Keep(object) => Some(&object.id),
             Fate::Trusted(id) => Some(id),
-            Fate::Undecided | Fate::Create | Fate::Replace(..) => None,
+            Fate::Undecided | Fate::Create | Fate::Replace(_) => None,
         }
     }
 
     pub fn differences(&self) -> &[Difference] {
-        match &self.fate {
-            Fate::Keep(_, differences) | Fate::Replace(_, differences) => differences,
-            _ => &[],
-        }
+        &self.comparison.differences
+    }
+
+    pub fn difference(&self, field: &str) -> Option<&Difference> {
+        self.differences().iter().find(|each| each.field.name == field)
+    }
+
+    /// The terms that are known and not secret.
+    pub fn known(&self) -> Fields {
+        let open = self.terms.iter().filter(|(_, term)| !term.is_secret());
+        open.filter_map(|(name, term)| Some((name.clone(), term.known()?.clone()))).collect()
+    }
+
+    /// Whether its old object is set aside when it is replaced, rather than deleted.
+    pub fn retires(&self) -> bool {
+        let option =
+            self.resource.kind.retires.and_then(|(option, value)| Some(*self.terms.get(option)?.known()? == value));
+        option == Some(true) && matches!(self.fate, Fate::Replace(object) if !self.resource.kind.is_pending(object))
     }
 }
 
@@ -82,7 +98,7 @@ pub fn all<'a>(view: &View<'a>) -> Decisions<'a> {
         terms: Terms::new(),
         entry: None,
         fate: Fate::Undecided,
-        notes: Vec::new(),
+        comparison: Comparison::default(),
     };
     let mut decisions = Decisions {
         list: resources.iter().map(start).collect(),
@@ -99,7 +115,16 @@ pub fn all<'a>(view: &View<'a>) -> Decisions<'a> {
             decisions.decide(view, position);
         }
     }
+    view.desired.outputs.values().for_each(|output| decisions.decide_needs(view, output));
     decisions
+}
+
+/// Whether a field is looked at only when its text has changed, or the object is to be made.
+fn is_lazy(kind: &Kind, field: &Field) -> bool {
+    match field.mode {
+        Mode::Inherited(parent) => kind.field(parent).is_some_and(|parent| is_lazy(kind, parent)),
+        _ => field.compare == Compare::AsWritten,
+    }
 }
 
 impl<'a> Decisions<'a> {
@@ -137,21 +162,23 @@ impl<'a> Decisions<'a> {
         }
     }
 
+    fn decide_needs(&mut self, view: &View<'a>, term: &Term) {
+        for (need, _) in term.attributes() {
+            if let Some(&position) = self.positions.get(need) {
+                self.decide(view, position);
+            }
+        }
+    }
+
     fn decide(&mut self, view: &View<'a>, position: usize) {
         if std::mem::replace(&mut self.attempted[position], true) {
             return;
         }
-        if let Some(id) = self.trusted(view, &self.list[position]) {
-            self.list[position].fate = Fate::Trusted(id);
-        } else {
-            for need in self.list[position].resource.needs() {
-                if let Some(&need) = self.positions.get(need) {
-                    self.decide(view, need);
-                }
-            }
-            let fate = self.fate(view, position);
-            self.list[position].fate = view.attempt(fate).unwrap_or(Fate::Undecided);
-        }
+        let fate = match self.trusted(view, &self.list[position]) {
+            Some(id) => Ok(Fate::Trusted(id)),
+            None => self.fate(view, position),
+        };
+        self.list[position].fate = view.attempt(fate).unwrap_or(Fate::Undecided);
 
         let decision = &self.list[position];
         let Resource { address, kind, lookup: None, .. } = decision.resource else { return };
@@ -164,105 +191,88 @@ impl<'a> Decisions<'a> {
     /// Under `--refresh=false`: the ID of an object whose declaration, and all that it uses, are as last applied.
     fn trusted(&self, view: &View<'a>, decision: &Decision<'a>) -> Option<&'a str> {
         let (resource, entry) = (decision.resource, decision.entry.filter(|_| view.options.skip_refresh)?);
-        let id =
-            entry.id().filter(|_| entry.address == resource.address && entry.digest == records::digest(resource))?;
+        let id = entry
+            .id()
+            .filter(|_| entry.address == resource.address && entry.digest == records::digest(self, resource))?;
         let same_secret = |(name, term): (&String, &Term)| {
             term.known()
                 .is_some_and(|secret| entry.fingerprints.get(name) == Some(&view.key.fingerprint(id, name, secret)))
         };
         let stands = |(address, attribute): (&Address, &str)| match self.get(address) {
-            Some(need) if need.resource.lookup.is_none() => match &need.fate {
-                Fate::Keep(object, differences) => {
-                    need.entry.and_then(Entry::id) == Some(&object.id) && (attribute == "id" || differences.is_empty())
+            Some(need) if need.resource.lookup.is_none() => match need.fate {
+                Fate::Keep(object) => {
+                    need.entry.and_then(Entry::id) == Some(&object.id)
+                        && (attribute == "id" || need.differences().is_empty())
                 }
-                Fate::Create | Fate::Replace(..) => false,
+                Fate::Create | Fate::Replace(_) => false,
                 Fate::Undecided | Fate::Uses(_) | Fate::Trusted(_) => true,
             },
             _ => true,
         };
-        let compared = resource
-            .fields
-            .iter()
-            .filter(|(name, _)| resource.kind.field(name).is_some_and(|field| field.is_declarable()));
+        let compared =
+            resource.fields.iter().filter(|(name, _)| resource.kind.field(name).is_some_and(Field::is_declarable));
         (resource.fields.iter().filter(|(_, term)| term.is_secret()).all(same_secret)
             && compared.flat_map(|(_, term)| term.attributes()).all(stands))
         .then_some(id)
     }
 
-    fn attribute(&self, view: &View<'a>, address: &Address, name: &str) -> Result<Option<Term>, Halt> {
-        let decision = self.get(address).ok_or(Halt::Open)?;
-        let resource = decision.resource;
-        let known = |value: &Json| Ok(Some(Term::Known(value.clone())));
-        let object = match decision.fate {
-            Fate::Undecided => return Err(Halt::Open),
-            Fate::Create | Fate::Replace(..) => return Ok(decision.terms.get(name).cloned()),
-            _ if name == "id" => return known(&decision.id().into()),
-            Fate::Uses(object) => object,
-            _ if let Some(term) =
-                resource.fields.get(name).filter(|term| term.is_secret() && term.known().is_some()) =>
-            {
-                return Ok(Some(term.clone()));
-            }
-            Fate::Trusted(id) => view.by_id(resource.kind, decision.region, id)?.ok_or_else(|| {
-                resource.error("", format!("`{address}` is gone from the cloud; plan without --refresh=false"))
-            })?,
-            Fate::Keep(object, ref differences) => match differences.iter().find(|each| each.field.name == name) {
-                Some(difference) => return Ok(Some(decision.terms.get(name).unwrap_or(&difference.after).clone())),
-                None if decision.terms.get(name).is_some_and(Term::is_secret) => {
-                    return Ok(decision.terms.get(name).cloned());
+    /// Adds the `wanted` fields to the decision's terms. Each is asked about before any is waited for, so that one
+    /// round of reading serves them all.
+    fn resolve_fields(
+        &mut self,
+        view: &View<'a>,
+        position: usize,
+        wanted: impl Fn(&Field) -> bool,
+    ) -> Result<(), Halt> {
+        let resource = self.list[position].resource;
+        let mut outcome = Ok(());
+        for (name, term) in resource.fields.iter().filter(|(name, _)| resource.kind.field(name).is_none_or(&wanted)) {
+            if !self.list[position].terms.contains_key(name) {
+                self.decide_needs(view, term);
+                match self.resolve(view, resource, name, term) {
+                    Ok(resolved) => drop(self.list[position].terms.insert(name.clone(), resolved)),
+                    Err(halt) => outcome = outcome.and(Err(halt)),
                 }
-                None => object,
-            },
-        };
-        known(object.get(name))
-    }
-
-    /// `term` with what is known filled in. It is `Open` if more will be known once the cloud has been read.
-    pub fn resolve(&self, view: &View<'a>, resource: &Resource, name: &str, term: &Term) -> Result<Term, Halt> {
-        let halted = term
-            .attributes()
-            .into_iter()
-            .filter_map(|(address, field)| self.attribute(view, address, field).err())
-            .last();
-        halted.map_or(Ok(()), Err)?;
-        let attribute = |address: &Address, field: &str| self.attribute(view, address, field).ok().flatten();
-        let resolved = match resource.kind.field(name) {
-            Some(field) => term.resolve_as(field, &attribute),
-            None => term.resolve(&attribute),
-        };
-        resolved.map_err(|message| resource.error(name, message).into())
+            }
+        }
+        outcome
     }
 
     fn fate(&mut self, view: &View<'a>, position: usize) -> Result<Fate<'a>, Halt> {
         let Decision { resource, region, entry, .. } = self.list[position];
+        let kind = resource.kind;
         check_service(view, resource, region)?;
-        // Everything is asked before anything is waited for, so that one round of reading serves them all.
-        let located = entry.map(|entry| view.locate(entry)).transpose();
-        let terms = resource
-            .fields
-            .iter()
-            .map(|(name, term)| Ok((name.clone(), self.resolve(view, resource, name, term)?)))
-            .collect_vec();
-        let mut terms = terms.into_iter().collect::<Result<Terms, Halt>>()?;
-        if resource.lookup.is_some() {
-            return lookup::find(view, self, resource, region, &terms).map(Fate::Uses);
+        if let Some(lookup) = &resource.lookup {
+            lookup.home.iter().for_each(|home| self.decide_needs(view, home));
+            self.resolve_fields(view, position, |_| true)?;
+            return lookup::find(view, self, resource, region, &self.list[position].terms).map(Fate::Uses);
         }
-        add_callers_scope(view, resource, &mut terms)?;
-        self.list[position].terms = terms;
+        let located = entry.map(|entry| view.locate(entry)).transpose();
+        self.resolve_fields(view, position, |field| !is_lazy(kind, field))?;
+        add_callers_scope(view, resource, &mut self.list[position].terms)?;
 
-        let object = match located?.flatten() {
-            Some(object) => object,
-            None => match self.find_by_identity(view, position)? {
-                Some((object, owner)) => {
-                    self.list[position].entry = owner;
-                    object
-                }
-                None => return Ok(Fate::Create),
-            },
+        let mut object = located?.flatten();
+        if object.is_none() {
+            self.resolve_fields(view, position, |field| kind.identity.contains(&field.name))?;
+            if let Some((found, owner)) = self.find_by_identity(view, position)? {
+                (object, self.list[position].entry) = (Some(found), owner);
+            }
+        }
+        let fate = match object {
+            None if view.options.as_is => return Ok(Fate::Create),
+            Some(object) if view.options.as_is => return Ok(Fate::Keep(object)),
+            None => Fate::Create,
+            Some(object) => {
+                let entry = self.list[position].entry;
+                self.resolve_fields(view, position, |field| diff::is_rewritten(resource, entry, field))?;
+                self.list[position].comparison = diff::compare(view, &self.list[position], object)?;
+                self.keep_or_replace(view, position, object)?
+            }
         };
-        let (differences, notes) = diff::differences(view, &self.list[position], object);
-        self.list[position].notes = notes;
-        self.keep_or_replace(view, position, object, differences)
+        if !matches!(fate, Fate::Keep(_)) {
+            self.resolve_fields(view, position, |_| true)?;
+        }
+        Ok(fate)
     }
 
     /// The object that a declaration describes, unless another declaration has it; and that object's entry.
@@ -273,17 +283,20 @@ impl<'a> Decisions<'a> {
     ) -> Result<Option<(&'a Object, Option<&'a Entry>)>, Halt> {
         let Decision { resource, region, terms, .. } = &self.list[position];
         let kind = resource.kind;
-        let given = terms.iter().filter(|(name, _)| kind.identity.contains(&name.as_str()));
-        let Some(known) =
-            given.map(|(name, term)| Some((name.clone(), term.known()?.clone()))).collect::<Option<Fields>>()
-        else {
-            return Ok(None);
+        let telling = |name: &str| {
+            kind.also_known_by
+                .filter(|name| terms.contains_key(*name))
+                .map_or(kind.identity.contains(&name), |only| only == name)
         };
+        let given = terms.iter().filter(|(name, _)| telling(name));
+        let known = given.map(|(name, term)| Some((name.clone(), term.known()?.clone()))).collect::<Option<Fields>>();
+        let Some(known) = known.filter(|known| !known.is_empty()) else { return Ok(None) };
+
         let found = view.matching(kind, region, &kind.identity_of(&known))?;
         let owned =
             found.into_iter().map(|object| (object, self.owners.get(&(kind, *region, object.id.as_str())).copied()));
-        let mut free =
-            owned.filter(|(_, owner)| owner.is_none_or(|owner| !self.claimed.contains(&owner.address))).collect_vec();
+        let is_free = |owner: &Entry| !self.claimed.contains(&owner.address) && !owner.retiring;
+        let mut free = owned.filter(|(_, owner)| owner.is_none_or(is_free)).collect_vec();
         // One that is ours under a former key is not made doubtful by a stranger of the same name.
         if free.iter().any(|(_, owner)| owner.is_some()) {
             free.retain(|(_, owner)| owner.is_some());
@@ -298,32 +311,22 @@ impl<'a> Decisions<'a> {
         Ok(free.pop())
     }
 
-    fn keep_or_replace(
-        &self,
-        view: &View<'a>,
-        position: usize,
-        object: &'a Object,
-        differences: Vec<Difference>,
-    ) -> Result<Fate<'a>, Halt> {
-        let Decision { resource, region, entry, .. } = self.list[position];
+    fn keep_or_replace(&self, view: &View<'a>, position: usize, object: &'a Object) -> Result<Fate<'a>, Halt> {
+        let decision @ Decision { resource, region, entry, .. } = &self.list[position];
         let Resource { address, kind, .. } = resource;
-        let forcing = differences.iter().find(|each| each.field.mode == Mode::CreateOnly).map(|each| each.field.name);
-        let Some(field) = forcing.or(entry.filter(|entry| entry.region != region).map(|_| "region")) else {
-            return Ok(Fate::Keep(object, differences));
+        let forcing = decision.differences().iter().find(|each| each.replaces).map(|each| each.field.name);
+        let Some(field) = forcing.or(entry.filter(|entry| entry.region != *region).map(|_| "region")) else {
+            return Ok(Fate::Keep(object));
         };
         if entry.is_none_or(|entry| entry.adopted) && matches!(kind.nature, Nature::Precious | Nature::Recreatable) {
-            let error = resource.error(
-                field,
-                format!(
-                    "`{field}` cannot change in place, and `{address}` is an adopted {kind}, which is never replaced"
-                ),
+            let message = format!(
+                "`{field}` cannot change in place, and `{address}` is an adopted {kind}, which is never replaced"
             );
-            let error = if kind.field(field).is_some_and(|field| field.secret) {
-                error
-            } else {
-                error.help(format!("{} has {}; declare that, or choose another name", object.id, object.get(field)))
-            };
-            return Err(error.into());
+            let now = object
+                .fields
+                .get(field)
+                .map_or("declare it as it was".to_owned(), |value| format!("{} has {value}; declare that", object.id));
+            return Err(resource.error(field, message).help(format!("{now}, or choose another key and name")).into());
         }
         if !kind.unique
             && let Some((twin, _)) = self.find_by_identity(view, position)?.filter(|(twin, _)| twin.id != object.id)
@@ -332,7 +335,7 @@ impl<'a> Decisions<'a> {
                 .error(field, format!("replacing `{address}` would duplicate the {kind} {}", twin.id))
                 .into());
         }
-        Ok(Fate::Replace(object, differences))
+        Ok(Fate::Replace(object))
     }
 }
 
@@ -360,7 +363,8 @@ pub fn callers(view: &View<'_>, fallback: &Fallback) -> Option<Json> {
     match fallback {
         Fallback::CallerProject => view.cloud.caller.project.as_deref().map(Json::from),
         Fallback::CallerDomain => Some(view.cloud.caller.domain.as_str().into()),
-        _ => None,
+        Fallback::CallerUser => Some(view.cloud.caller.user.as_str().into()),
+        Fallback::None | Fallback::Value(_) | Fallback::Service => None,
     }
 }
 

@@ -1,7 +1,7 @@
 //! Finding an existing object by its name or ID.
 
 use itertools::Itertools;
-use stackfleet_schemas::{Fields, Json, Object, field::Fallback, plain};
+use stackfleet_schemas::{Fields, Json, Object, field::Fallback, fields, plain};
 
 use super::{
     Halt,
@@ -30,7 +30,12 @@ pub fn find<'a>(
 
     let by_id = || view.by_id(kind, region, &text);
     let by_name = || by_name(view, decisions, resource, lookup, region, pattern.clone());
-    let found = if looks_like_id(&text) {
+    // Such as a floating IP's address.
+    let other_name =
+        kind.also_known_by.and_then(|name| Some((name, kind.field(name)?.ty.coerce(&text.as_str().into()).ok()?)));
+    let found = if let Some(other_name) = other_name {
+        view.matching(kind, region, &fields([other_name]))?
+    } else if looks_like_id(&text) {
         by_id()?.map_or_else(by_name, |object| Ok(vec![object]))?
     } else {
         Some(by_name()?).filter(|named| !named.is_empty()).map_or_else(|| by_id().map(Vec::from_iter), Ok)?
@@ -62,15 +67,12 @@ fn by_name<'a>(
 ) -> Result<Vec<&'a Object>, Halt> {
     let kind = resource.kind;
     if kind.field("name").is_none() {
-        // A nameless kind goes by the one value that identifies it, such as its address.
-        let (Some(text), [field]) = (pattern.remove("name"), kind.identity) else { return Ok(Vec::new()) };
-        let Some(value) = kind.field(field).and_then(|field| field.ty.coerce(&text).ok()) else {
-            return Ok(Vec::new());
-        };
-        return view.matching(kind, region, &stackfleet_schemas::fields([(*field, value)]));
+        return Ok(Vec::new());
     }
     let qualified = pattern.len() > 1;
-    for field in kind.fields.iter().filter(|field| field.default == Fallback::CallerDomain) {
+    for field in
+        kind.fields.iter().filter(|field| matches!(field.default, Fallback::CallerDomain | Fallback::CallerUser))
+    {
         pattern.entry(field.name).or_insert(callers(view, &field.default).into());
     }
     if qualified || !kind.is_owned() {
@@ -89,6 +91,11 @@ fn by_name<'a>(
         return view.matching(kind, region, &pattern);
     }
     let mut found = view.matching(kind, region, &pattern)?;
+    if lookup.declared {
+        // Its children would write to it, so another project's counts only if that project shares it.
+        let home = home()?;
+        found.retain(|object| object.is_shared() || Some(object.get("project")) == home.as_ref());
+    }
     if let Some(flag) = &lookup.prefer {
         narrow(&mut found, |object| *object.get(flag) == true);
     }

@@ -7,9 +7,12 @@ mod decide;
 mod diff;
 mod graph;
 mod lookup;
+mod needs;
 mod occupants;
+mod quota;
 mod records;
 mod removal;
+mod resolve;
 mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,7 +20,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use stackfleet_schemas::{Address, Fields, KindRef, Object, event::Action};
 
-use self::view::View;
+use self::{
+    decide::{Decisions, Fate},
+    records::Recorder,
+    removal::Removals,
+    view::View,
+};
 use crate::{
     diagnostic::Diagnostic,
     ledger::{Entry, Intent, Ledger, Record, fingerprint::FingerprintKey},
@@ -43,6 +51,8 @@ pub struct Options {
     /// Take unchanged declarations on trust.
     pub skip_refresh: bool,
     pub rekey: bool,
+    /// Find each declaration's object, and plan no change.
+    pub as_is: bool,
     pub selection: Selection,
 }
 
@@ -68,9 +78,10 @@ impl Selection {
 pub enum Draft {
     Asks(Questions),
     Invalid(Vec<Diagnostic>),
-    Ready(Plan),
+    Ready(Box<Plan>),
 }
 
+#[derive(Default)]
 pub struct Plan {
     pub changes: BTreeMap<Address, Change>,
     pub steps: Vec<Step>,
@@ -80,6 +91,10 @@ pub struct Plan {
     /// Members that others added to our collections, and that stay.
     pub drift: Vec<Drift>,
     pub notes: Vec<(Address, String)>,
+    pub warnings: Vec<String>,
+    pub outputs: Terms,
+    /// Under `as_is`: the object of each entry that has one, with its kind and region.
+    pub objects: Vec<(KindRef, String, Object)>,
     /// Creates of an earlier run that may still take effect.
     pub unsettled: Vec<Address>,
 }
@@ -140,9 +155,12 @@ pub enum Work {
         earlier: Option<Intent>,
     },
     /// Without an `entry` it only moves the object off something that is about to go.
+    /// `context` goes along if any of `terms` does, and `members` are the lists for the entry to remember.
     Update {
         object: Object,
         terms: Terms,
+        context: Terms,
+        members: Terms,
         entry: Option<Entry>,
     },
     Delete {
@@ -184,38 +202,62 @@ impl From<Diagnostic> for Halt {
 pub fn draft(inputs: Inputs<'_>) -> Draft {
     let view = View::new(inputs);
     let decisions = decide::all(&view);
-    let mut removals = removal::all(&view, &decisions);
-    // Who is in the way matters only once it is certain what goes.
-    if view.is_settled() {
-        occupants::inspect(&view, &decisions, &mut removals);
+    let outputs = outputs(&view, &decisions);
+    let plan = if view.options.as_is { Some(as_is(&decisions)) } else { with_changes(&view, &decisions) };
+    match plan.filter(|_| view.is_settled()) {
+        Some(plan) => Draft::Ready(Box::new(Plan { outputs, ..plan })),
+        None => view.into_draft(),
     }
-    if view.is_settled() {
-        let plan = assemble(&view, &decisions, &removals);
-        if view.is_settled() {
-            return Draft::Ready(plan);
-        }
-    }
-    view.into_draft()
 }
 
-fn assemble<'a>(view: &View<'a>, decisions: &decide::Decisions<'a>, removals: &removal::Removals<'a>) -> Plan {
-    let needs = records::needs(decisions);
-    let selected = graph::select(view, decisions, removals, &needs);
-    let changes = changes::describe(view, decisions, removals, &selected);
-    Plan {
-        steps: graph::steps(view, decisions, removals, &needs, &selected),
-        records: records::bookkeeping(view, decisions, removals, &needs, &selected),
-        unchanged: decisions
-            .managed()
-            .filter(|each| selected(&each.resource.address))
-            .filter(|each| changes.get(&each.resource.address).is_none_or(|change| change.action == Action::Move))
-            .count(),
-        drift: changes::drift(view, decisions, removals),
-        notes: decisions
-            .managed()
-            .flat_map(|each| each.notes.iter().map(|note| (each.resource.address.clone(), note.clone())))
+fn outputs<'a>(view: &View<'a>, decisions: &Decisions<'a>) -> Terms {
+    let resolve = |(name, term): (&String, _)| {
+        let resolved = view.attempt(decisions.resolve_with(view, term, None))?;
+        Some((
+            name.clone(),
+            resolved.map_err(|error| view.fail(Diagnostic::new(None, format!("output `{name}`: {error}")))).ok()?,
+        ))
+    };
+    view.desired.outputs.iter().filter(|_| !view.options.destroy).filter_map(resolve).collect()
+}
+
+fn as_is(decisions: &Decisions<'_>) -> Plan {
+    let declared =
+        decisions.iter().filter(|decision| decision.resource.lookup.as_ref().is_none_or(|lookup| lookup.declared));
+    let objects = declared.filter_map(|decision| match decision.fate {
+        Fate::Keep(object) | Fate::Uses(object) => {
+            Some((decision.resource.kind, decision.region.to_owned(), resolve::derived(decision, object)))
+        }
+        _ => None,
+    });
+    Plan { objects: objects.collect(), ..Plan::default() }
+}
+
+/// `None` while an earlier stage has questions or errors: each stage's own depend on its being certain.
+fn with_changes<'a>(view: &View<'a>, decisions: &Decisions<'a>) -> Option<Plan> {
+    let mut removals: Removals<'a> = removal::all(view, decisions);
+    view.is_settled().then_some(())?;
+    occupants::inspect(view, decisions, &mut removals);
+    let needs = needs::all(view, decisions);
+    let recorder = Recorder { view, decisions, needs: &needs };
+    let selected = graph::select(&recorder, &removals);
+    let warnings = quota::warnings(view, decisions, &removals, &selected);
+    view.is_settled().then_some(())?;
+
+    let changes = changes::describe(view, decisions, &removals, &selected);
+    let taking_part = || decisions.managed().filter(|each| selected(&each.resource.address));
+    let is_unchanged = |address| changes.get(address).is_none_or(|change| change.action == Action::Move);
+    Some(Plan {
+        steps: graph::steps(&recorder, &removals, &selected),
+        records: recorder.bookkeeping(&removals, &selected),
+        unchanged: taking_part().filter(|each| is_unchanged(&each.resource.address)).count(),
+        drift: changes::drift(view, decisions, &removals),
+        notes: taking_part()
+            .flat_map(|each| each.comparison.notes.iter().map(|note| (each.resource.address.clone(), note.clone())))
             .collect(),
         unsettled: view.unsettled(),
+        warnings,
         changes,
-    }
+        ..Plan::default()
+    })
 }

@@ -88,11 +88,10 @@ fn leftovers<'a>(
 fn referrers(target: KindRef) -> impl Iterator<Item = (KindRef, &'static Field, OnDelete)> {
     let fields = kinds::all().iter().flat_map(|kind| kind.fields.iter().map(move |field| (kind, field)));
     fields.filter_map(move |(kind, field)| {
-        let affected = field
-            .ty
-            .references()
-            .into_iter()
-            .find(|each| each.kind == target.name && each.on_delete != OnDelete::Nothing)?;
+        let affected =
+            field.ty.references().into_iter().find(|each| {
+                each.kind == target.name && matches!(each.on_delete, OnDelete::Blocks | OnDelete::Cascades)
+            })?;
         Some((kind, field, affected.on_delete))
     })
 }
@@ -105,8 +104,8 @@ struct Clearing<'p, 'a> {
     going: HashSet<Handle<'p>>,
     /// IDs of objects that are deleted or changed, and so answer for their pieces.
     active: HashSet<&'p str>,
-    /// Objects that a deleted one refers to.
-    let_go: HashSet<Handle<'p>>,
+    /// Objects that a deleted one takes along.
+    owned: HashSet<Handle<'p>>,
 }
 
 impl<'p, 'a> Clearing<'p, 'a> {
@@ -123,18 +122,20 @@ impl<'p, 'a> Clearing<'p, 'a> {
             .filter_map(|decision| decision.id());
         let active = going.iter().map(|(_, _, id)| *id).chain(changed).collect();
         let targets = |removal: &'p Removal<'a>| {
-            removal.kind.targets(&removal.object.fields).map(|target| view.handle(&target, removal.region))
+            removal
+                .kind
+                .targets(&removal.object.fields)
+                .filter(|target| target.reference.on_delete == OnDelete::Owns)
+                .map(|target| view.handle(&target, removal.region))
         };
-        Self { view, decisions, going, active, let_go: removals.list.iter().flat_map(targets).collect() }
+        Self { view, decisions, going, active, owned: removals.list.iter().flat_map(targets).collect() }
     }
 
     fn excuses(&self, kind: KindRef, region: &'a str, object: &'a Object, field: &Field, on_delete: OnDelete) -> bool {
         let handle = (kind, region, object.id.as_str());
         let moves_off = || {
             let decision = self.decisions.taken.get(&handle).and_then(|address| self.decisions.get(address));
-            decision.is_some_and(|decision| {
-                decision.differences().iter().any(|difference| difference.field.name == field.name)
-            })
+            decision.is_some_and(|decision| decision.difference(field.name).is_some())
         };
         let owner = kind.part_of.map(|field| object.text(field)).filter(|owner| !owner.is_empty());
         // It is counted against the parent that takes it along.
@@ -146,7 +147,8 @@ impl<'p, 'a> Clearing<'p, 'a> {
         };
         self.going.contains(&handle)
             || kind.is_machinery(&object.fields)
-            || owner.is_some_and(|owner| self.active.contains(owner) || self.let_go.contains(&handle))
+            || self.owned.contains(&handle)
+            || owner.is_some_and(|owner| self.active.contains(owner))
             || moves_off()
             || goes_with_parent()
     }

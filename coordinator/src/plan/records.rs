@@ -1,178 +1,167 @@
 //! What the ledger should say.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use stackfleet_schemas::{
-    Address, Json, Object,
-    field::{Mode, Reference},
+    Address, Field, Json,
+    field::{Compare, Mode},
+    items,
     types::Type,
 };
 
 use super::{
     decide::{Decision, Decisions, Fate},
+    diff::written_key,
+    needs::Needs,
     removal::Removals,
     view::View,
 };
 use crate::{
-    ledger::{Entry, Record, Tie},
+    ledger::{Entry, Record, Tie, fingerprint},
     model::{self, Resource, Term},
 };
 
-/// The managed resources that each one comes after.
-pub type Needs<'a> = HashMap<&'a Address, BTreeSet<Address>>;
-
-/// Declared needs, and the hidden ones that kinds infer: a router's gateway waits for that network's subnets.
-pub fn needs<'a>(decisions: &Decisions<'a>) -> Needs<'a> {
-    let mut referrers: HashMap<_, Vec<&Address>> = HashMap::new();
-    for decision in decisions.managed() {
-        for (field, _, target) in pointees(decision) {
-            referrers
-                .entry((decision.resource.kind.name, field, decision.region, target))
-                .or_default()
-                .push(&decision.resource.address);
-        }
-    }
-    let of = |decision: &Decision<'a>| {
-        let hidden = pointees(decision).into_iter().flat_map(|(_, reference, target)| {
-            reference.after.iter().map(move |(kind, field)| (*kind, *field, decision.region, target.clone()))
-        });
-        let hidden = hidden.flat_map(|key| referrers.get(&key).cloned().unwrap_or_default());
-        let is_managed = |need: &&Address| decisions.get(need).is_some_and(|need| need.resource.lookup.is_none());
-        let all = decision.resource.needs().filter(is_managed).chain(hidden);
-        (&decision.resource.address, all.filter(|need| **need != decision.resource.address).cloned().collect())
-    };
-    decisions.managed().map(of).collect()
-}
-
-/// An object that exists, or the entry that will make it.
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Pointee<'d> {
-    Id(&'d str),
-    Pending(&'d Address),
-}
-
-fn pointees<'d>(decision: &'d Decision<'_>) -> Vec<(&'static str, &'static Reference, Pointee<'d>)> {
-    fn walk<'d>(ty: &'static Type, term: &'d Term) -> Vec<(&'static Reference, Pointee<'d>)> {
-        match (ty, term) {
-            (_, Term::Known(value)) => {
-                ty.targets(value).into_iter().map(|(reference, id)| (reference, Pointee::Id(id))).collect()
-            }
-            (Type::Reference(reference), Term::Attribute(address, _)) => vec![(reference, Pointee::Pending(address))],
-            (Type::List(item) | Type::Set(item), Term::List(items)) => {
-                items.iter().flat_map(|each| walk(item, each)).collect()
-            }
-            (Type::Record(fields), Term::Map(entries)) => {
-                fields.iter().filter_map(|field| Some(walk(&field.ty, entries.get(field.name)?))).flatten().collect()
-            }
-            _ => Vec::new(),
-        }
-    }
-    let given = decision.resource.kind.fields.iter().filter_map(|field| Some((field, decision.terms.get(field.name)?)));
-    given
-        .flat_map(|(field, term)| {
-            walk(&field.ty, term).into_iter().map(|(reference, target)| (field.name, reference, target))
-        })
-        .collect()
-}
-
 /// Secrets stay out of it: the ledger may be public, and a plain hash can be guessed against.
-pub fn digest(resource: &Resource) -> String {
-    let fields: Vec<_> =
-        resource.fields.iter().map(|(name, term)| (name, Some(term).filter(|term| !term.is_secret()))).collect();
-    model::digest(&(fields, &resource.controls))
+pub fn digest(decisions: &Decisions<'_>, resource: &Resource) -> String {
+    let fields = resource.fields.iter().map(|(name, term)| (name, Some(term).filter(|term| !term.is_secret())));
+    // An entry with `existing: true` keeps its address when it comes to mean another object.
+    let existing =
+        resource.needs().filter_map(|need| decisions.get(need)).filter(|need| need.resource.lookup.is_some());
+    model::digest(&(fields.collect_vec(), &resource.controls, existing.map(|need| &need.resource.fields).collect_vec()))
 }
 
-/// The entry for `decision` once it has converged. A new object's ID and fingerprints are the executor's to add.
-pub fn converged(view: &View<'_>, decision: &Decision<'_>, needs: &Needs<'_>) -> Entry {
-    let resource = decision.resource;
-    let kept = if let Fate::Keep(object, _) = decision.fate { Some(object) } else { None };
-    let given = || {
-        resource
-            .kind
-            .fields
-            .iter()
-            .filter(|field| resource.fields.contains_key(field.name))
-            .filter_map(|field| Some((field, decision.terms.get(field.name)?)))
-    };
-
-    // A required field can never leave the config.
-    let tracked =
-        given().filter(|(field, _)| matches!(field.mode, Mode::Updatable | Mode::CreateOnly) && !field.required);
-    let declared = tracked.flat_map(|(field, term)| {
-        let keys: Vec<&String> = match (&field.ty, term) {
-            (Type::Map(_), Term::Known(Json::Object(entries))) => entries.keys().collect(),
-            (Type::Map(_), Term::Map(entries)) => entries.keys().collect(),
-            _ => Vec::new(),
-        };
-        keys.into_iter().map(|key| format!("{}.{key}", field.name)).chain([field.name.to_owned()])
-    });
-    let fingerprint = |object: &Object, name: &str, secret: &Term| {
-        let unsent = decision.differences().iter().any(|each| each.field.name == name)
-            || resource.controls.ignore.contains(name);
-        let recorded = decision.entry.and_then(|entry| entry.fingerprints.get(name).cloned());
-        if unsent { recorded } else { secret.known().map(|secret| view.key.fingerprint(&object.id, name, secret)) }
-    };
-    let secrets = given().filter(|(field, _)| field.secret);
-    Entry {
-        address: resource.address.clone(),
-        kind: resource.kind,
-        cloud_id: view.cloud.caller.cloud_id.clone(),
-        region: decision.region.to_owned(),
-        tie: Tie::Id(kept.map(|object| object.id.clone()).unwrap_or_default()),
-        adopted: kept.is_some() && decision.entry.is_none_or(|entry| entry.adopted),
-        within: kept
-            .zip(resource.kind.listed_by)
-            .and_then(|(object, parent)| object.get(parent).as_str().map(str::to_owned)),
-        needs: needs.get(&resource.address).cloned().unwrap_or_default(),
-        declared: declared.collect(),
-        options: given()
-            .filter(|(field, _)| field.mode == Mode::Option)
-            .filter_map(|(field, term)| Some((field.name.to_owned(), term.known()?.clone())))
-            .collect(),
-        fingerprints: secrets
-            .filter_map(|(field, term)| Some((field.name.to_owned(), fingerprint(kept?, field.name, term)?)))
-            .collect(),
-        protect: resource.controls.protect,
-        digest: digest(resource),
-    }
+/// What entries are made from.
+pub struct Recorder<'p, 'a> {
+    pub view: &'p View<'a>,
+    pub decisions: &'p Decisions<'a>,
+    pub needs: &'p Needs<'a>,
 }
 
-/// Adoptions, moves, releases and the like: all that can be written before any call is made.
-pub fn bookkeeping(
-    view: &View<'_>,
-    decisions: &Decisions<'_>,
-    removals: &Removals<'_>,
-    needs: &Needs<'_>,
-    selected: &impl Fn(&Address) -> bool,
-) -> BTreeMap<Address, Vec<Record>> {
-    let mut records: BTreeMap<Address, Vec<Record>> = BTreeMap::new();
-    let dropped = removals.released.iter().map(|(entry, _)| *entry).chain(removals.forgotten.iter().copied());
-    let unsettled = view.unsettled();
-    for entry in dropped.filter(|entry| selected(&entry.address) && !unsettled.contains(&entry.address)) {
-        records.entry(entry.address.clone()).or_default().push(Record::Remove(entry.address.clone()));
-    }
-
-    for decision in decisions.managed().filter(|decision| selected(&decision.resource.address)) {
-        let address = &decision.resource.address;
-        let now = match (&decision.fate, decision.entry) {
-            (Fate::Keep(_, differences), _) if differences.is_empty() => converged(view, decision, needs),
-            (Fate::Keep(..), before) => {
-                // Until the update succeeds, what was declared before is still ours to take back.
-                let mut pending = Entry { digest: String::new(), ..converged(view, decision, needs) };
-                pending.declared.extend(before.into_iter().flat_map(|before| before.declared.iter().cloned()));
-                pending.needs.extend(before.into_iter().flat_map(|before| before.needs.iter().cloned()));
-                pending
-            }
-            (Fate::Replace(..) | Fate::Create, Some(before)) => Entry { address: address.clone(), ..before.clone() },
-            _ => continue,
-        };
-        if view.ledger.entries.get(address) != Some(&now) {
-            let former = decision.entry.map(|entry| &entry.address).filter(|former| *former != address);
-            records
-                .entry(address.clone())
-                .or_default()
-                .extend([Record::Put(now)].into_iter().chain(former.cloned().map(Record::Remove)));
+impl Recorder<'_, '_> {
+    /// The entry for `decision` once it has converged. What is known only then is the executor's to add.
+    pub fn converged(&self, decision: &Decision<'_>) -> Entry {
+        let resource = decision.resource;
+        let kept = if let Fate::Keep(object) = decision.fate { Some(object) } else { None };
+        let given = || resource.kind.fields.iter().filter(|field| resource.fields.contains_key(field.name));
+        // A required field can never leave the config.
+        let tracked =
+            given().filter(|field| matches!(field.mode, Mode::Updatable | Mode::CreateOnly) && !field.required);
+        let remembered = given().filter(|field| field.mode == Mode::Option || field.compare == Compare::Members);
+        Entry {
+            address: resource.address.clone(),
+            kind: resource.kind,
+            cloud_id: self.view.cloud.caller.cloud_id.clone(),
+            region: decision.region.to_owned(),
+            tie: Tie::Id(kept.map(|object| object.id.clone()).unwrap_or_default()),
+            adopted: kept.is_some() && decision.entry.is_none_or(|entry| entry.adopted),
+            within: kept
+                .zip(resource.kind.listed_by)
+                .and_then(|(object, parent)| object.get(parent).as_str().map(str::to_owned)),
+            needs: self.needs.get(&resource.address).cloned().unwrap_or_default(),
+            declared: tracked.flat_map(|field| names_of(field, decision.terms.get(field.name))).collect(),
+            options: remembered
+                .filter_map(|field| Some((field.name.to_owned(), decision.terms.get(field.name)?.known()?.clone())))
+                .collect(),
+            fingerprints: given().flat_map(|field| self.fingerprints(decision, field)).flatten().collect(),
+            protect: resource.controls.protect,
+            stillborn: false,
+            retiring: false,
+            digest: digest(self.decisions, resource),
         }
     }
-    records
+
+    fn fingerprints(&self, decision: &Decision<'_>, field: &Field) -> [Option<(String, String)>; 2] {
+        let resource = decision.resource;
+        let ignored = resource.controls.ignore.contains(field.name);
+        let recorded =
+            |key: &str| decision.entry?.fingerprints.get(key).filter(|each| self.view.key.made(each)).cloned();
+        let of_value = match (field.compare, decision.fate, decision.terms.get(field.name).and_then(Term::known)) {
+            (Compare::Value | Compare::Members, ..) | (_, Fate::Create | Fate::Replace(_), _) => None,
+            (_, Fate::Keep(object), Some(value)) if !ignored && decision.difference(field.name).is_none() => {
+                Some(fingerprint::of(self.view.key, &object.id, field, value))
+            }
+            _ => recorded(field.name),
+        };
+        let of_text = match (field.compare, decision.fate) {
+            (Compare::AsWritten, Fate::Keep(_)) if ignored => recorded(&written_key(field)),
+            (Compare::AsWritten, _) => resource.fields.get(field.name).map(model::digest),
+            _ => None,
+        };
+        [of_value.map(|value| (field.name.to_owned(), value)), of_text.map(|text| (written_key(field), text))]
+    }
+
+    /// Until an update succeeds, what was declared before is still ours to take back.
+    fn pending(&self, decision: &Decision<'_>) -> Entry {
+        let mut pending = Entry { digest: String::new(), ..self.converged(decision) };
+        let Some(before) = decision.entry else { return pending };
+        pending.declared.extend(before.declared.iter().cloned());
+        pending.stillborn = before.stillborn;
+        for field in decision.differences().iter().map(|each| each.field) {
+            pending.fingerprints.remove(&written_key(field));
+            if field.compare == Compare::Members {
+                pending.options.remove(field.name);
+                pending
+                    .options
+                    .extend(before.options.get(field.name).map(|former| (field.name.to_owned(), items(former).into())));
+            }
+        }
+        pending
+    }
+
+    /// Adoptions, moves, releases and the like: all that can be written before any call is made.
+    pub fn bookkeeping(
+        &self,
+        removals: &Removals<'_>,
+        selected: &impl Fn(&Address) -> bool,
+    ) -> BTreeMap<Address, Vec<Record>> {
+        let mut records: BTreeMap<Address, Vec<Record>> = BTreeMap::new();
+        let dropped = removals.released.iter().map(|(entry, _)| *entry).chain(removals.forgotten.iter().copied());
+        let unsettled = self.view.unsettled();
+        for entry in dropped.filter(|entry| selected(&entry.address) && !unsettled.contains(&entry.address)) {
+            records.entry(entry.address.clone()).or_default().push(Record::Remove(entry.address.clone()));
+        }
+        for each in removals.retiring.iter().filter(|each| selected(&each.owner) && !each.entry.retiring) {
+            let set_aside = Entry {
+                address: each.address.clone(),
+                tie: Tie::Id(each.object.id.clone()),
+                retiring: true,
+                ..each.entry.clone()
+            };
+            records
+                .entry(each.owner.clone())
+                .or_default()
+                .extend([Record::Put(set_aside), Record::Remove(each.entry.address.clone())]);
+        }
+
+        for decision in
+            self.decisions.managed().filter(|decision| selected(&decision.resource.address) && !decision.retires())
+        {
+            let address = &decision.resource.address;
+            let now = match (decision.fate, decision.entry) {
+                (Fate::Keep(_), _) if decision.differences().is_empty() => self.converged(decision),
+                (Fate::Keep(_), _) => self.pending(decision),
+                (Fate::Replace(_) | Fate::Create, Some(before)) => Entry { address: address.clone(), ..before.clone() },
+                _ => continue,
+            };
+            if self.view.ledger.entries.get(address) != Some(&now) {
+                let former = decision.entry.map(|entry| &entry.address).filter(|former| *former != address);
+                records
+                    .entry(address.clone())
+                    .or_default()
+                    .extend([Record::Put(now)].into_iter().chain(former.cloned().map(Record::Remove)));
+            }
+        }
+        records
+    }
+}
+
+/// The field's name, and for a map `field.key` for each key.
+fn names_of(field: &Field, term: Option<&Term>) -> Vec<String> {
+    let keys: Vec<&String> = match (&field.ty, term) {
+        (Type::Map(_), Some(Term::Known(Json::Object(entries)))) => entries.keys().collect(),
+        (Type::Map(_), Some(Term::Map(entries))) => entries.keys().collect(),
+        _ => Vec::new(),
+    };
+    keys.into_iter().map(|key| format!("{}.{key}", field.name)).chain([field.name.to_owned()]).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use itertools::Itertools;
 use stackfleet_schemas::{
     Address, Json, KindRef, Object, fields,
     kind::{Collection, Nature, Watch},
@@ -14,7 +15,7 @@ use super::{
     decide::{Decision, Decisions, Fate},
     view::{Handle, View},
 };
-use crate::{diagnostic::Diagnostic, ledger::Entry};
+use crate::{diagnostic::Diagnostic, ledger::Entry, model::Term};
 
 pub struct Removal<'a> {
     pub address: Address,
@@ -49,12 +50,23 @@ impl<'a> Removal<'a> {
     }
 }
 
+/// A superseded object, which is set aside once its successor is there.
+pub struct Retirement<'a> {
+    /// The successor's address.
+    pub owner: Address,
+    /// Where the ledger keeps it meanwhile.
+    pub address: Address,
+    pub entry: &'a Entry,
+    pub object: &'a Object,
+}
+
 #[derive(Default)]
 pub struct Removals<'a> {
     pub list: Vec<Removal<'a>>,
     pub positions: HashMap<Handle<'a>, usize>,
     /// Entries whose objects stay in the cloud.
     pub released: Vec<(&'a Entry, &'a Object)>,
+    pub retiring: Vec<Retirement<'a>>,
     /// Entries with no object of their own any more.
     pub forgotten: Vec<&'a Entry>,
     /// Strangers that stay, with their parent.
@@ -75,7 +87,15 @@ impl<'a> Removals<'a> {
 pub fn all<'a>(view: &View<'a>, decisions: &Decisions<'a>) -> Removals<'a> {
     let mut removals = Removals::default();
     for decision in decisions.managed() {
-        if let Fate::Replace(object, _) = decision.fate {
+        let owner = &decision.resource.address;
+        if let (Fate::Replace(object), Some(entry), true) = (decision.fate, decision.entry, decision.retires()) {
+            removals.retiring.push(Retirement {
+                owner: owner.clone(),
+                address: owner.join(object.id.as_str()),
+                entry,
+                object,
+            });
+        } else if let Fate::Replace(object) = decision.fate {
             let region = decision.entry.map_or(decision.region, |entry| &entry.region);
             removals.add(Removal::new(
                 decision.resource.address.clone(),
@@ -86,14 +106,14 @@ pub fn all<'a>(view: &View<'a>, decisions: &Decisions<'a>) -> Removals<'a> {
         }
     }
     add_departures(view, decisions, &mut removals);
+    let collections =
+        kinds::all().iter().flat_map(|kind| kind.collections.iter().map(move |collection| (kind, collection)));
+    let collections = collections.into_group_map_by(|(kind, collection)| kind.target_of(collection.field));
     for decision in decisions.iter() {
-        for kind in kinds::all() {
-            for collection in
-                kind.collections.iter().filter(|each| kind.target_of(each.field) == Some(decision.resource.kind))
-            {
-                view.attempt(add_strangers(view, decisions, decision, (kind, collection), &mut removals));
-            }
+        for collection in collections.get(&Some(decision.resource.kind)).into_iter().flatten() {
+            view.attempt(add_strangers(view, decisions, decision, *collection, &mut removals));
         }
+        view.attempt(add_overridden(view, decisions, decision, &mut removals));
     }
     for decision in decisions.iter() {
         if let Fate::Uses(object) = decision.fate
@@ -114,6 +134,8 @@ fn add_departures<'a>(view: &View<'a>, decisions: &Decisions<'a>, removals: &mut
     let departed = view.ledger.entries.values().filter(|entry| !decisions.claimed.contains(&entry.address));
     // Settings last: they follow their parent.
     let (settings, others): (Vec<_>, Vec<_>) = departed.partition(|entry| entry.kind.nature == Nature::Setting);
+    let existing: BTreeSet<&Address> =
+        view.desired.resources.iter().filter(|each| each.lookup.is_some()).map(|each| &each.address).collect();
     let mut released_ids = BTreeSet::new();
     for entry in others.into_iter().chain(settings) {
         if !view.cloud.offers(entry.kind, &entry.region) {
@@ -135,11 +157,20 @@ fn add_departures<'a>(view: &View<'a>, decisions: &Decisions<'a>, removals: &mut
             removals.forgotten.push(entry);
             continue;
         };
-        let now_existing = decisions.get(&entry.address).is_some_and(|decision| decision.resource.lookup.is_some());
+        if entry.retiring {
+            let owner = entry
+                .address
+                .parts()
+                .split_last()
+                .map(|(_, owner)| owner.iter().cloned().collect())
+                .unwrap_or_default();
+            removals.retiring.push(Retirement { owner, address: entry.address.clone(), entry, object: removal.object });
+            continue;
+        }
         let stays = match entry.kind.nature {
             Nature::Grant => false,
             Nature::Setting => released_ids.contains(&removal.object.id) || entry.declared.is_empty(),
-            Nature::Precious | Nature::Recreatable => entry.adopted || now_existing,
+            Nature::Precious | Nature::Recreatable => entry.adopted || existing.contains(&entry.address),
         };
         if stays {
             released_ids.insert(&removal.object.id);
@@ -161,13 +192,15 @@ fn add_strangers<'a>(
     let resource = parent.resource;
     let exclusive = resource.controls.exclusive;
     let id = match parent.fate {
-        Fate::Keep(object, _) => &object.id,
+        Fate::Keep(object) => object.id.as_str(),
         Fate::Uses(object) if exclusive => &object.id,
+        // Asked along with the parent, so that the two can share a call.
+        Fate::Undecided if let Some(id) = parent.entry.and_then(Entry::id) => id,
         _ => return Ok(()),
     };
     let sections = kinds::sections(Some(resource.kind)).iter().filter(|(nested, _)| *nested == kind);
     let section = sections.map(|(_, placement)| placement.section).next().unwrap_or(kind.name);
-    let pattern = fields([(collection.field, id.as_str())]);
+    let pattern = fields([(collection.field, id)]);
     let watched = match collection.watch {
         Watch::Always => true,
         Watch::Declared => view.observed.has_answered(parent.region, &Question::Matching(kind, pattern.clone())),
@@ -177,8 +210,10 @@ fn add_strangers<'a>(
         return Ok(());
     }
 
+    let members = view.matching(kind, parent.region, &pattern)?;
+    parent.id().ok_or(Halt::Open)?;
     let purges = collection.purged_by.and_then(|option| parent.terms.get(option)?.known()) == Some(&Json::Bool(true));
-    for object in view.matching(kind, parent.region, &pattern)? {
+    for object in members {
         let removal =
             Removal::new(resource.address.join(section).join(object.id.as_str()), (kind, parent.region), object, None);
         let released = || removals.released.iter().any(|(entry, each)| entry.kind == kind && each.id == object.id);
@@ -189,6 +224,43 @@ fn add_strangers<'a>(
             (true, _) if !purges => {}
             (false, false) => removals.drift.push((&resource.address, kind, object)),
             _ => removals.add(removal),
+        }
+    }
+    Ok(())
+}
+
+/// A grant that sets a flag on its target keeps the flag from being turned off directly. So where the config does turn
+/// it off, the service's own grant to everyone, which is what the flag stood for, has to go.
+fn add_overridden<'a>(
+    view: &View<'a>,
+    decisions: &Decisions<'a>,
+    grant: &Decision<'a>,
+    removals: &mut Removals<'a>,
+) -> Result<(), Halt> {
+    let kind = grant.resource.kind;
+    for effect in kind.side_effects.iter().filter(|effect| {
+        grant.terms.get(effect.when.0).and_then(Term::known).is_some_and(|value| value == effect.when.1)
+    }) {
+        let Some(Term::Attribute(address, _)) = grant.resource.fields.get(effect.target) else { continue };
+        let Some((target, id)) = decisions.get(address).and_then(|target| Some((target, target.id()?))) else {
+            continue;
+        };
+        let turned_off = match target.resource.fields.get(effect.flag) {
+            Some(flag) => flag.known() == Some(&Json::Bool(false)),
+            None => target.entry.is_some_and(|entry| entry.declared.contains(effect.flag)),
+        };
+        if !turned_off {
+            continue;
+        }
+        for object in view.matching(kind, grant.region, &fields([(effect.target, id), effect.when]))? {
+            let removal =
+                Removal::new(address.join(kind.name).join(object.id.as_str()), (kind, grant.region), object, None);
+            if kind.is_machinery(&object.fields)
+                && !decisions.taken.contains_key(&removal.handle())
+                && !removals.contains(&removal.handle())
+            {
+                removals.add(removal);
+            }
         }
     }
     Ok(())

@@ -1,8 +1,8 @@
 //! The planner's window on the cloud. Looking for something that has not been read yet asks for it.
 
 use std::{
-    cell::RefCell,
-    collections::{BTreeSet, HashMap},
+    cell::{OnceCell, RefCell},
+    collections::{BTreeSet, HashMap, HashSet},
     ops::Deref,
 };
 
@@ -24,6 +24,7 @@ pub struct View<'a> {
     questions: RefCell<Questions>,
     errors: RefCell<Vec<Diagnostic>>,
     unsettled: RefCell<BTreeSet<Address>>,
+    links: OnceCell<HashSet<(&'a str, &'a str)>>,
     indexes: RefCell<HashMap<(KindRef, &'a str), Index<'a>>>,
 }
 
@@ -42,6 +43,7 @@ impl<'a> View<'a> {
             questions: RefCell::default(),
             errors: RefCell::default(),
             unsettled: RefCell::default(),
+            links: OnceCell::new(),
             indexes: RefCell::default(),
         }
     }
@@ -94,7 +96,7 @@ impl<'a> View<'a> {
 
     /// A kind that is listed by its parent is asked for a parent at a time.
     pub fn matching(&self, kind: KindRef, region: &'a str, pattern: &Fields) -> Result<Vec<&'a Object>, Halt> {
-        let parent = kind.listed_by.and_then(|field| Some(fields([(field, pattern.get(field)?.clone())])));
+        let parent = kind.listed_by.and_then(|field| Some(fields([(field, pattern.get(field)?.as_str()?)])));
         self.ask(region, Question::Matching(kind, parent.unwrap_or_else(|| pattern.clone())))?;
         let mut indexes = self.indexes.borrow_mut();
         Ok(indexes
@@ -122,7 +124,7 @@ impl<'a> View<'a> {
         let mut found = self.matching(kind, region, &intent.identity)?;
         found.retain(|object| intent.mark.is_none() || object.mark == intent.mark);
         match found.as_slice() {
-            [] if intent.sent_at >= self.settled_before => {
+            [] if intent.sent_at >= self.settled_before && kind.api.is_some() => {
                 self.unsettled.borrow_mut().insert(entry.address.clone());
             }
             [] | [_] => {}
@@ -136,6 +138,14 @@ impl<'a> View<'a> {
             }
         }
         Ok(found.pop())
+    }
+
+    /// Whether an entry of the ledger is the link from one object to another.
+    pub fn is_linked(&self, from: &str, to: &str) -> bool {
+        let entries = self.inputs.ledger.entries.values();
+        self.links
+            .get_or_init(|| entries.filter_map(|entry| entry.id()?.split_once('/')).collect())
+            .contains(&(from, to))
     }
 
     /// The object's name, or failing that its ID.

@@ -13,6 +13,8 @@ impl Outcome<'_> {
             "stack": self.stack,
             "summary": self.summary(),
             "changes": plan.changes.iter().map(|(address, change)| self.change(address, change)).collect::<Json>(),
+            "warnings": plan.warnings,
+            "outputs": self.outputs(),
             "drift": drift.collect::<Json>(),
             "notes": plan.notes.iter().map(|(address, note)| json!({"address": address.to_string(), "note": note})).collect::<Json>(),
         })

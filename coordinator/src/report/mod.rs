@@ -15,11 +15,15 @@ pub use document::Document;
 pub use progress::Progress;
 use serde::Serialize;
 use stackfleet_schemas::{
-    Address,
+    Address, Json,
     event::{Action, Status},
 };
 
-use crate::{diagnostic::Rendered, plan::Plan};
+use crate::{
+    diagnostic::Rendered,
+    model::{Term, Terms},
+    plan::Plan,
+};
 
 /// A plan, and what became of it if it was applied.
 pub struct Outcome<'a> {
@@ -33,6 +37,7 @@ struct RunRecord {
     /// Each change's status, and its object's ID.
     results: BTreeMap<Address, (Status, Option<String>)>,
     elapsed: Duration,
+    outputs: Terms,
 }
 
 #[derive(Default, Serialize)]
@@ -51,6 +56,10 @@ struct Summary {
 impl<'a> Outcome<'a> {
     pub fn planned(stack: &'a str, plan: &'a Plan) -> Self {
         Self { stack, plan, run: None }
+    }
+
+    fn outputs(&self) -> stackfleet_schemas::Fields {
+        shown_outputs(self.run.as_ref().map_or(&self.plan.outputs, |run| &run.outputs))
     }
 
     fn status(&self, address: &Address) -> Option<&Status> {
@@ -88,6 +97,15 @@ impl<'a> Outcome<'a> {
         print(&if as_json { format!("{:#}\n", self.json()) } else { self.text() })?;
         document.map_or(Ok(()), |document| document.write(self))
     }
+}
+
+/// The outputs as they may be shown.
+pub fn shown_outputs(outputs: &Terms) -> stackfleet_schemas::Fields {
+    let shown = |term: &Term| match term.known() {
+        _ if term.is_secret() => "(secret)".into(),
+        known => known.cloned().unwrap_or_else(|| Json::from("(known after apply)")),
+    };
+    outputs.iter().map(|(name, term)| (name.clone(), shown(term))).collect()
 }
 
 /// Writes to stdout, with colour only on a terminal. A reader that has gone away is no error.

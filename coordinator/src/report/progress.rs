@@ -14,7 +14,7 @@ use stackfleet_schemas::{
 };
 
 use super::{Outcome, RunRecord, printable, to_stderr};
-use crate::plan::Plan;
+use crate::{model::Terms, plan::Plan};
 
 pub struct Progress<'a> {
     stack: &'a str,
@@ -49,7 +49,7 @@ impl<'a> Progress<'a> {
                         self.say(&format!("{count} {} {address}", change.action.words().1))
                     }
                     (Status::Failed { error } | Status::Unknown { error }, _) => {
-                        self.say(&format!("{count} failed {address}: {error}"))
+                        self.say(&format!("{count} failed {address}: {}", error.lines().next().unwrap_or_default()))
                     }
                     _ => {}
                 }
@@ -68,12 +68,12 @@ impl<'a> Progress<'a> {
         self.bar.as_ref().map_or_else(write, |bar| bar.suspend(write));
     }
 
-    pub fn finish(self) -> Outcome<'a> {
+    pub fn finish(self, outputs: Terms) -> Outcome<'a> {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
         Outcome {
             stack: self.stack,
             plan: self.plan,
-            run: Some(RunRecord { elapsed: self.began.elapsed(), ..self.record }),
+            run: Some(RunRecord { elapsed: self.began.elapsed(), outputs, ..self.record }),
         }
     }
 }

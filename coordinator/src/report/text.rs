@@ -42,6 +42,10 @@ impl Outcome<'_> {
             _ => self.changes(&mut page),
         }
         page.gap();
+        if self.run.is_some() {
+            self.outputs().iter().for_each(|(name, value)| page.line(PLAIN, format!("{name} = {value}")));
+            page.gap();
+        }
         page.line(PLAIN.bold(), self.headline());
         page.0
     }
@@ -104,6 +108,7 @@ impl Outcome<'_> {
             });
         }
         page.gap();
+        self.plan.warnings.iter().for_each(|warning| page.line(YELLOW, format!("Warning: {warning}.")));
         self.plan.notes.iter().for_each(|(address, note)| page.line(PLAIN, format!("Note: {address}: {note}.")));
         for address in &self.plan.unsettled {
             page.line(
@@ -128,7 +133,7 @@ impl Outcome<'_> {
             };
             page.gap();
             page.line(RED.bold(), format!("{heading}: {} {address}", self.plan.changes[address].action));
-            page.line(PLAIN, format!("  {error}"));
+            error.lines().for_each(|line| page.line(PLAIN, format!("  {line}")));
             skipped
                 .get(&Some(address))
                 .into_iter()

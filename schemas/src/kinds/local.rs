@@ -1,25 +1,61 @@
 //! Kinds that run in the coordinator.
 
-use crate::{Fields, Json, Kind, field::*, kind::Shape::*};
+use crate::{Field, Fields, Json, Kind, field::*, kind::Shape::*};
 
 pub(super) fn kinds() -> Vec<Kind> {
-    vec![file()]
+    vec![local_file(), wait(), command()]
 }
 
-fn file() -> Kind {
+fn local_file() -> Kind {
     Kind::new("file", None)
         .section("files", Keyed)
         .fields([
             text("filename").aliases(&["path"]).create_only().required(),
-            text("content"),
-            text("sensitive_content").secret(),
+            text("content").digest_in("content_digest"),
+            text("sensitive_content").secret().digest_in("content_digest"),
+            text("content_digest").computed(),
             text("file_permission").canonical(|mode| permission_bits(mode).into()),
         ])
         .identity(&["filename"])
         .unique()
         .recreatable()
+        .resends(&["content", "sensitive_content", "file_permission"])
         .cost(1)
         .complete(check_file)
+}
+
+/// A step with no object behind it: it runs again when any of its fields changes.
+fn action(name: &'static str, section: &'static str, fields: impl IntoIterator<Item = Field>) -> Kind {
+    let fields = fields.into_iter().chain([any("triggers")]).map(Field::write_only);
+    Kind::new(name, None)
+        .section(section, Keyed)
+        .fields(fields)
+        .fields([integer("timeout", 1).option()])
+        .identity(&[])
+        .recreatable()
+}
+
+fn wait() -> Kind {
+    action("wait", "waits", [text("host").required(), bounded("port", 1, 65535).required()]).resends(&["host", "port"])
+}
+
+fn command() -> Kind {
+    let fields = [
+        text("command").list().required(),
+        text("environment").map(),
+        text("sensitive_environment").map().secret(),
+        text("working_dir"),
+    ];
+    action("command", "commands", fields)
+        .resends(&["command", "environment", "sensitive_environment", "working_dir"])
+        .complete(|fields| match fields.get("command").and_then(Json::as_array).map(Vec::as_slice) {
+            Some([]) => Err(("command", "give the program to run".into())),
+            Some([Json::String(line)]) if line.contains(' ') && !line.contains('/') => Err((
+                "command",
+                "give the program and each argument as elements of a list; no shell splits them".into(),
+            )),
+            _ => Ok(()),
+        })
 }
 
 /// Reads `0644` or `644`.

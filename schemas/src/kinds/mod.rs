@@ -1,12 +1,19 @@
 //! Every kind, declared once.
 
+mod addressing;
+mod catalog;
 pub mod cinder;
-mod glance;
+mod federation;
+pub mod glance;
 mod keystone;
 pub mod local;
-mod neutron;
+pub mod neutron;
 mod nova;
+mod port;
+mod qos;
+mod router;
 mod security_group;
+mod server;
 
 use std::{collections::HashMap, sync::LazyLock};
 
@@ -19,10 +26,25 @@ use crate::{
 };
 
 static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
-    [keystone::kinds, neutron::kinds, security_group::kinds, nova::kinds, cinder::kinds, glance::kinds, local::kinds]
-        .into_iter()
-        .flat_map(|kinds| kinds())
-        .collect()
+    [
+        keystone::kinds,
+        catalog::kinds,
+        federation::kinds,
+        neutron::kinds,
+        router::kinds,
+        port::kinds,
+        security_group::kinds,
+        addressing::kinds,
+        qos::kinds,
+        nova::kinds,
+        server::kinds,
+        cinder::kinds,
+        glance::kinds,
+        local::kinds,
+    ]
+    .into_iter()
+    .flat_map(|kinds| kinds())
+    .collect()
 });
 
 pub fn all() -> &'static [Kind] {
@@ -58,13 +80,27 @@ fn project() -> Field {
         .fallback(Fallback::CallerProject)
 }
 
+/// The reference to an object that this one cannot be without.
+fn parent(kind: &'static str, wire: &'static str) -> Field {
+    reference(kind, kind, wire).create_only().required()
+}
+
+fn owning_user() -> Field {
+    reference("user", "user", "user_id").create_only().fallback(Fallback::CallerUser)
+}
+
 /// A project's limits in one service; -1 is unlimited.
 fn quota(name: &'static str, api: Api, section: &'static str, limits: &[&'static str]) -> Kind {
     Kind::new(name, api)
-        .fields([reference("project", "project", "project_id").create_only().required()])
+        .fields([parent("project", "project_id")])
         .fields(limits.iter().map(|limit| integer(limit, -1).fallback(Fallback::Service)))
         .setting(&["project"])
         .nested("project", section, Shape::Single)
+}
+
+/// An empty list in `field` leaves the choice to the service, as it does for tofu-openstack-config.
+fn drop_if_empty(fields: &mut Fields, field: &str) {
+    fields.retain(|name, value| name != field || value.as_array().is_none_or(|items| !items.is_empty()));
 }
 
 fn exactly_one(fields: &Fields, names: &[&'static str]) -> Result<(), (&'static str, String)> {
@@ -86,8 +122,32 @@ mod tests {
         for kind in all() {
             let sections = sections(Some(kind)).iter().map(|(_, placement)| placement.section);
             assert!(kind.fields.iter().map(|field| field.name).chain(sections).all_unique(), "{kind}");
-            let mut own = [kind.identity, kind.locks].concat();
-            own.extend([kind.listed_by, kind.swept_with, kind.part_of, kind.bulk.1].into_iter().flatten());
+            assert!(kind.locks.iter().all(|locked| named(locked).is_some()));
+            let mut own = [kind.identity, kind.resends].concat();
+            own.extend(kind.after.iter().map(|(field, _)| *field));
+            own.extend(kind.confers.iter().flat_map(|each| each.holders.iter().copied().chain([each.target])));
+            own.extend(kind.fields.iter().filter_map(|field| Some(field.first_of?.0)));
+            for (parent, child) in kind.after.iter().flat_map(|(_, chain)| chain.iter().tuple_windows()) {
+                assert!(
+                    named(child)
+                        .unwrap()
+                        .fields
+                        .iter()
+                        .flat_map(|field| field.ty.references())
+                        .any(|each| each.kind == *parent)
+                );
+            }
+            assert!(kind.consumes.iter().all(|each| named(each.quota).unwrap().field(each.limit).is_some()));
+            assert!(
+                kind.rest.inside.is_none_or(|field| kind
+                    .target_of(kind.listed_by.unwrap())
+                    .unwrap()
+                    .field(field)
+                    .is_some())
+            );
+            own.extend(
+                [kind.listed_by, kind.also_known_by, kind.swept_with, kind.part_of, kind.bulk.1].into_iter().flatten(),
+            );
             own.extend(kind.contends.iter().filter_map(|path| path.split('/').next()));
             own.extend(kind.collections.iter().map(|collection| collection.field));
             own.extend(kind.placements.iter().filter_map(|placement| placement.shorthand));
@@ -102,9 +162,6 @@ mod tests {
                 for reference in field.ty.references() {
                     let target = named(reference.kind).unwrap();
                     assert!(reference.prefer.is_none_or(|flag| target.field(flag).is_some()));
-                    for (referrer, through) in reference.after {
-                        assert_eq!(named(referrer).unwrap().target_of(through), Some(target));
-                    }
                 }
             }
         }

@@ -1,36 +1,28 @@
-//! Neutron: networks, subnets and routers.
+//! Neutron: networks, their subnets, and sharing.
 
 use std::net::IpAddr;
 
-use super::{exactly_one, name, quota};
+use super::{drop_if_empty, exactly_one, name, parent, project, quota};
 use crate::{
     Api::Neutron,
     Field, Fields, Json, Kind,
     field::*,
-    kind::{Shape::*, Watch},
+    kind::{Amount::One, Shape::*, Watch},
     types::parse_cidr,
 };
 
-pub fn kinds() -> Vec<Kind> {
-    vec![
-        network_quota(),
-        network(),
-        subnet(),
-        network_rbac(),
-        router(),
-        router_interface(),
-        subnet_pool(),
-        port(),
-        floating_ip(),
-    ]
+pub(super) fn kinds() -> Vec<Kind> {
+    vec![network_quota(), network(), subnet(), subnet_route(), segment(), rbac_policy()]
 }
 
-pub(super) fn project() -> Field {
-    super::project().after(&[("network_quota", "project")])
+pub(super) const QUOTA: &[&str; 2] = &["project", "network_quota"];
+
+pub(super) fn qos_policy() -> Field {
+    reference("qos_policy", "qos_policy", "qos_policy_id").foreign().nullable()
 }
 
 pub(super) fn tags() -> Field {
-    text("tags").set().separate()
+    text("tags").set().separate().at("tags")
 }
 
 fn network_quota() -> Kind {
@@ -66,15 +58,22 @@ fn network() -> Kind {
             flag("external").wire("router:external").default(false),
             flag("port_security_enabled").default(true),
             integer("mtu", 0),
-            text("dns_domain").default(""),
-            record("segments", segment).set().create_only().fallback(Fallback::None),
+            dns_name("dns_domain").default(""),
+            qos_policy(),
+            record("segments", segment).set().members().create_only().no_default(),
             tags(),
         ])
         .identity(&["project", "name"])
         .recreatable()
         .contends(&["segments/physical_network", "segments/segmentation_id"])
+        .consumes(QUOTA, &[("network", One)])
+        .after("qos_policy", &["qos_policy", "rbac_policy"])
         .bulk(10, None)
         .cost(60)
+        .complete(|fields| {
+            drop_if_empty(fields, "segments");
+            Ok(())
+        })
 }
 
 fn subnet() -> Kind {
@@ -84,7 +83,7 @@ fn subnet() -> Kind {
         .rest("subnets", "subnet", "subnets")
         .fields([
             name(),
-            reference("network", "network", "network_id").cascades().create_only().required(),
+            parent("network", "network_id").cascades(),
             project().inherited_from("network"),
             description(),
             cidr("cidr").create_only(),
@@ -96,10 +95,12 @@ fn subnet() -> Kind {
             flag("enable_dhcp").default(true),
             ip("dns_nameservers").list(),
             flag("dns_publish_fixed_ip").default(false),
-            pool.set().wire("allocation_pools").aliases(&["allocation_pools"]).fallback(Fallback::None),
+            pool.set().wire("allocation_pools").aliases(&["allocation_pools"]).no_default(),
             choice("ipv6_address_mode", IPV6_MODES).create_only(),
             choice("ipv6_ra_mode", IPV6_MODES).create_only(),
             text("service_types").set(),
+            reference("segment", "segment", "segment_id").blocks().create_only(),
+            any("host_routes").computed(),
             tags(),
         ])
         .nested("network", "subnets", Keyed)
@@ -109,10 +110,13 @@ fn subnet() -> Kind {
         .contends(&["network", "subnetpool"])
         .bulk(10, None)
         .cost(70)
+        .consumes(QUOTA, &[("subnet", One)])
+        .after("subnetpool", &["subnet_pool", "rbac_policy"])
         .complete(complete_subnet)
 }
 
 fn complete_subnet(fields: &mut Fields) -> Result<(), (&'static str, String)> {
+    drop_if_empty(fields, "allocation_pool");
     if !fields.contains_key("cidr") && !fields.contains_key("subnetpool") {
         return Err(("cidr", "a subnet needs `cidr` or `subnetpool`".into()));
     }
@@ -135,120 +139,86 @@ fn complete_subnet(fields: &mut Fields) -> Result<(), (&'static str, String)> {
     }
 }
 
-fn network_rbac() -> Kind {
-    let target = reference("project", "project", "target_tenant").or_literal("*");
-    Kind::new("network_rbac", Neutron)
-        .rest("rbac-policies", "rbac_policy", "rbac_policies")
-        .section("network_rbac", Listed)
-        .fields([
-            reference("network", "network", "object_id").foreign().cascades().create_only().required(),
-            choice("access", &["access_as_shared", "access_as_external"]).wire("action").create_only().required(),
-            target.create_only().required().fans_out().aliases(&["projects"]),
-        ])
-        .identity(&["network", "access", "project"])
-        .grant()
-        .listed_by("network")
-        // Neutron keeps a network's `shared` and `external` flags as policies for every project.
-        .machinery(|fields| fields.get("project").is_some_and(|target| target == "*"))
-        .sets("network", "external", ("access", "access_as_external"))
-        .sets("network", "shared", ("access", "access_as_shared"))
-        .locks(&["network"])
-}
-
-fn router() -> Kind {
-    let fixed_ip = [reference("subnet", "subnet", "subnet_id").foreign(), ip("ip_address")];
-    Kind::new("router", Neutron)
-        .rest("routers", "router", "routers")
-        .section("routers", Keyed)
-        .fields([
-            name(),
-            project(),
-            description(),
-            flag("admin_state_up").default(true),
-            reference("external_network", "network", "external_gateway_info/network_id")
-                .foreign()
-                .prefer("external")
-                .after(&[("subnet", "network"), ("network_rbac", "network")])
-                .nullable(),
-            flag("enable_snat").wire("external_gateway_info/enable_snat").default(true),
-            record("external_fixed_ips", fixed_ip)
-                .set()
-                .wire("external_gateway_info/external_fixed_ips")
-                .aliases(&["external_fixed_ip"])
-                .fallback(Fallback::None),
-            tags(),
-        ])
-        .identity(&["project", "name"])
-        .recreatable()
-        .contends(&["external_fixed_ips/ip_address"])
-        .cost(470)
-        .complete(complete_router)
-}
-
-fn complete_router(fields: &mut Fields) -> Result<(), (&'static str, String)> {
-    // No fixed IPs means that Neutron chooses them, as it does for tofu-openstack-config.
-    fields.retain(|name, value| name != "external_fixed_ips" || value.as_array().is_none_or(|ips| !ips.is_empty()));
-    match ["enable_snat", "external_fixed_ips"].into_iter().find(|name| fields.contains_key(*name)) {
-        Some(name) if !fields.contains_key("external_network") => {
-            Err((name, format!("`{name}` needs `external_network`")))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn router_interface() -> Kind {
-    Kind::new("router_interface", Neutron)
-        .fields([
-            reference("router", "router", "device_id").blocks().create_only().required(),
-            reference("subnet", "subnet", "subnet_id").create_only(),
-            reference("port", "port", "port_id").create_only(),
-            project().inherited_from("router"),
-            flag("force_destroy").option(),
-        ])
-        .nested("router", "interfaces", Listed)
-        .shorthand("subnet")
-        .identity(&["router", "subnet", "port"])
+fn subnet_route() -> Kind {
+    Kind::new("subnet_route", Neutron)
+        .fields([parent("subnet", "subnet_id")])
+        .fields(route())
+        .nested("subnet", "routes", Listed)
+        .identity(&["subnet", "destination_cidr", "next_hop"])
         .unique()
         .recreatable()
-        .listed_by("router")
-        .member_of("router", Watch::Always)
-        .locks(&["router"])
-        .contends(&["router", "subnet"])
-        .cost(650)
-        .complete(|fields| exactly_one(fields, &["subnet", "port"]))
+        .inside("subnet", "host_routes")
+        .member_of("subnet", Watch::Always)
+        .locks(&["subnet"])
 }
 
-fn subnet_pool() -> Kind {
-    Kind::new("subnet_pool", Neutron)
-        .rest("subnetpools", "subnetpool", "subnetpools")
-        .fields([name(), project()])
-        .identity(&["project", "name"])
+pub(super) fn route() -> [Field; 2] {
+    [
+        cidr("destination_cidr").wire("destination").aliases(&["destination"]).create_only().required(),
+        ip("next_hop").wire("nexthop").aliases(&["nexthop"]).create_only().required(),
+    ]
 }
 
-fn port() -> Kind {
-    let fixed_ip = [reference("subnet", "subnet", "subnet_id").blocks(), ip("ip_address")];
-    Kind::new("port", Neutron)
-        .rest("ports", "port", "ports")
+fn segment() -> Kind {
+    Kind::new("segment", Neutron)
+        .rest("segments", "segment", "segments")
+        .section("segments", Keyed)
         .fields([
             name(),
-            project(),
-            reference("network", "network", "network_id").blocks(),
-            record("fixed_ips", fixed_ip).set().filter("fixed_ips=subnet_id="),
-            reference("security_groups", "security_group", "security_groups").blocks().set(),
-            text("device_owner"),
-            text("device_id"),
+            parent("network", "network_id").foreign(),
+            description(),
+            text("network_type").create_only().required(),
+            text("physical_network").create_only(),
+            integer("segmentation_id", 0).create_only(),
         ])
-        .identity(&["project", "name"])
-        .machinery(|fields| {
-            let owner = fields.get("device_owner").and_then(Json::as_str);
-            matches!(owner, Some("network:dhcp" | "network:distributed" | "network:floatingip_agent_gateway"))
-        })
-        .part_of("device_id")
+        .identity(&["network", "name"])
+        .recreatable()
+        .locks(&["network"])
+        .contends(&["physical_network"])
 }
 
-fn floating_ip() -> Kind {
-    Kind::new("floating_ip", Neutron)
-        .rest("floatingips", "floatingip", "floatingips")
-        .fields([project(), ip("address").wire("floating_ip_address")])
-        .identity(&["address"])
+/// What can be shared, by our name for its kind and by Neutron's.
+pub const SHAREABLE: [(&str, &str); 6] = [
+    ("network", "network"),
+    ("qos_policy", "qos_policy"),
+    ("security_group", "security_group"),
+    ("address_scope", "address_scope"),
+    ("subnet_pool", "subnetpool"),
+    ("address_group", "address_group"),
+];
+
+fn rbac_policy() -> Kind {
+    let object =
+        |(kind, wire)| reference(kind, kind, wire).filter("object_id=").foreign().cascades().create_only().nullable();
+    let target = reference("project", "project", "target_tenant").or_literal("*");
+    let policy = Kind::new("rbac_policy", Neutron)
+        .rest("rbac-policies", "rbac_policy", "rbac_policies")
+        .section("rbac_policies", Listed)
+        .section("network_rbac", Listed)
+        .fields(SHAREABLE.map(object))
+        .fields([
+            choice("access", &["access_as_shared", "access_as_external"])
+                .wire("action")
+                .aliases(&["action"])
+                .create_only()
+                .required(),
+            target.create_only().required().fans_out().aliases(&["projects", "target_tenant"]),
+        ])
+        .identity(&[
+            "network",
+            "qos_policy",
+            "security_group",
+            "address_scope",
+            "subnet_pool",
+            "address_group",
+            "access",
+            "project",
+        ])
+        .grant()
+        // Neutron keeps the `shared` and `external` flags as policies for every project.
+        .machinery(|fields| fields.get("project").is_some_and(|target| target == "*"))
+        .sets("network", "external", ("access", "access_as_external"))
+        .locks(&["network"])
+        .complete(|fields| exactly_one(fields, &SHAREABLE.map(|(kind, _)| kind)));
+    SHAREABLE.iter().fold(policy, |policy, (kind, _)| policy.sets(kind, "shared", ("access", "access_as_shared")))
 }

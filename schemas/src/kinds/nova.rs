@@ -1,6 +1,6 @@
-//! Nova: flavors and compute quotas.
+//! Nova: flavors, keypairs, aggregates and compute quotas.
 
-use super::{name, project, quota};
+use super::{name, owning_user, parent, quota};
 use crate::{
     Api::Nova,
     Kind,
@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub fn kinds() -> Vec<Kind> {
-    vec![compute_quota(), flavor(), flavor_access(), server()]
+    vec![compute_quota(), flavor(), flavor_access(), keypair(), aggregate()]
 }
 
 fn compute_quota() -> Kind {
@@ -42,7 +42,7 @@ fn flavor() -> Kind {
             number("rx_tx_factor").wire("rxtx_factor").create_only().default(1.0),
             flag("is_public").wire("os-flavor-access:is_public").create_only().default(true),
             description().since(2, 55),
-            text("extra_specs").map().separate(),
+            text("extra_specs").map().separate().at("os-extra_specs"),
         ])
         .unique()
         .recreatable()
@@ -53,10 +53,7 @@ fn flavor() -> Kind {
 
 fn flavor_access() -> Kind {
     Kind::new("flavor_access", Nova)
-        .fields([
-            reference("flavor", "flavor", "flavor_id").cascades().create_only().required(),
-            reference("project", "project", "tenant_id").create_only().required(),
-        ])
+        .fields([parent("flavor", "flavor_id").cascades(), parent("project", "tenant_id")])
         .nested("flavor", "projects", Listed)
         .shorthand("project")
         .identity(&["flavor", "project"])
@@ -66,10 +63,37 @@ fn flavor_access() -> Kind {
         .requires("flavor", "is_public", false)
 }
 
-fn server() -> Kind {
-    Kind::new("server", Nova)
-        .rest("servers", "server", "servers")
-        .list_path("servers/detail?all_tenants=1")
-        .fields([name(), project().wire("tenant_id").filter("project_id=")])
-        .identity(&["project", "name"])
+/// Its ID is its user's and its name, joined. Nova no longer generates keys.
+fn keypair() -> Kind {
+    Kind::new("keypair", Nova)
+        .rest("os-keypairs", "keypair", "keypairs")
+        .microversion(2, 35)
+        .section("keypairs", Keyed)
+        .shorthand("public_key")
+        .fields([
+            name().create_only(),
+            owning_user(),
+            text("public_key").create_only().required().canonical(|key| key.as_str().map(str::trim).into()),
+            text("fingerprint").computed(),
+        ])
+        .identity(&["user", "name"])
+        .unique()
+        .recreatable()
+        .listed_by("user")
+}
+
+fn aggregate() -> Kind {
+    Kind::new("aggregate", Nova)
+        .rest("os-aggregates", "aggregate", "aggregates")
+        .unfiltered()
+        .section("aggregates", Keyed)
+        .fields([
+            name(),
+            text("zone").wire("availability_zone").aliases(&["availability_zone"]).nullable(),
+            text("metadata").map().separate(),
+            text("hosts").set().members().separate(),
+        ])
+        .unique()
+        .recreatable()
+        .contends(&["hosts"])
 }

@@ -2,18 +2,19 @@
 
 use super::{
     name,
-    neutron::{project, tags},
+    neutron::{QUOTA, tags},
+    parent, project,
 };
 use crate::{
     Api::Neutron,
     Fields, Json, Kind,
     field::*,
-    kind::{Shape::*, Watch},
+    kind::{Amount::One, Shape::*, Watch},
     types::parse_cidr,
 };
 
 pub fn kinds() -> Vec<Kind> {
-    vec![security_group(), rule(), address_group()]
+    vec![security_group(), rule()]
 }
 
 fn security_group() -> Kind {
@@ -34,13 +35,14 @@ fn security_group() -> Kind {
         .swept_with("project")
         .bulk(10, None)
         .cost(45)
+        .consumes(QUOTA, &[("security_group", One)])
 }
 
 fn rule() -> Kind {
     Kind::new("security_group_rule", Neutron)
         .rest("security-group-rules", "security_group_rule", "security_group_rules")
         .fields([
-            reference("security_group", "security_group", "security_group_id").cascades().create_only().required(),
+            parent("security_group", "security_group_id").cascades(),
             project().inherited_from("security_group"),
             choice("direction", &["ingress", "egress"]).create_only().default("ingress"),
             choice("ethertype", &["IPv4", "IPv6"]).create_only().default("IPv4"),
@@ -73,14 +75,8 @@ fn rule() -> Kind {
         .locks(&["security_group"])
         .bulk(50, Some("security_group"))
         .cost(15)
+        .consumes(QUOTA, &[("security_group_rule", One)])
         .complete(complete_rule)
-}
-
-fn address_group() -> Kind {
-    Kind::new("address_group", Neutron)
-        .rest("address-groups", "address_group", "address_groups")
-        .fields([name(), project()])
-        .identity(&["project", "name"])
 }
 
 /// Neutron lets every new group send anywhere, and the members of a project's default group reach each other.

@@ -1,17 +1,20 @@
 //! What a kind of resource is, as data. Validation, diff, ordering and requests all derive from it.
 
+mod builder;
+
 use std::{
     cmp::Ordering,
     fmt,
     hash::{Hash, Hasher},
+    time::Duration,
 };
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{
-    Api, Field, Fields, Json, Microversion,
+    Api, Field, Fields, Json, Microversion, Object,
     field::{Fallback, Mode, Reference},
-    kinds,
+    items, kinds,
 };
 
 pub type KindRef = &'static Kind;
@@ -30,6 +33,8 @@ pub struct Kind {
     pub fields: Vec<Field>,
     /// The fields that tell one object from another, when its ID is not known.
     pub identity: &'static [&'static str],
+    /// A field that identifies the object by itself, when it is declared.
+    pub also_known_by: Option<&'static str>,
     /// The service refuses a second object of the same identity, so a create can safely be repeated.
     pub unique: bool,
     pub nature: Nature,
@@ -44,26 +49,49 @@ pub struct Kind {
     pub swept_with: Option<&'static str>,
     /// The field with the ID of the object that this one is a piece of.
     pub part_of: Option<&'static str>,
-    /// References whose target takes one change at a time.
+    /// Kinds that take one change at a time, when this one refers to them.
     pub locks: &'static [&'static str],
     /// Fields (`a`, or `a/b` inside a list of records) whose value is scarce: a delete frees it for a create.
     pub contends: &'static [&'static str],
     pub side_effects: Vec<SideEffect>,
-    /// A reference, a flag of its target, and the value that the flag must have.
-    pub requires: Option<(&'static str, &'static str, bool)>,
+    /// A reference, a field of its target, and the value that the field must have.
+    pub requires: Option<(&'static str, &'static str, Json)>,
     /// How many go in one create, and the field that they must share.
     pub bulk: (usize, Option<&'static str>),
     /// Rough milliseconds of server time per write, so that the dearest chains start first.
     pub cost: u32,
     pub complete: Option<Completion>,
+    pub lifecycle: Option<Lifecycle>,
+    /// The service takes its project from the token, so it is created with one that is scoped there.
+    pub scoped: bool,
+    pub confers: Vec<Conferral>,
+    /// Hidden dependencies: a field, and a chain of kinds. From the field's targets, references lead up to the first
+    /// kind. Objects of the second that refer to those come first, then those of the third that refer to them.
+    pub after: Vec<(&'static str, &'static [&'static str])>,
+    /// Its values may name objects of this kind in ways that we cannot follow, so all of those come first.
+    pub after_every: Option<&'static str>,
+    /// Fields that every update carries, changed or not.
+    pub resends: &'static [&'static str],
+    /// With this option at this value, a replacement is made first and the old object is set aside, not deleted.
+    pub retires: Option<(&'static str, &'static str)>,
+    pub consumes: Vec<Consumption>,
 }
 
 /// A kind's place in its API.
 #[derive(Default)]
 pub struct Rest {
+    /// `{}` stands for the ID of the parent that it is listed by.
     pub path: &'static str,
     /// Where full objects are listed, if not at `path`; it may carry a query.
     pub list_path: Option<&'static str>,
+    /// What an admin adds to a list's query to see into other projects.
+    pub all_projects: Option<&'static str>,
+    /// The list has no filters.
+    pub unfiltered: bool,
+    /// It is read from this computed field of the parent that it is listed by.
+    pub inside: Option<&'static str>,
+    /// It is created by a PUT to its name, which is its ID.
+    pub named_by_path: bool,
     /// The keys around one object and around a list.
     pub envelope: (&'static str, &'static str),
     /// The microversion to use, or the cloud's newest if that is older.
@@ -117,6 +145,35 @@ pub enum Watch {
     Exclusive,
 }
 
+/// The values of `status` for an object that is not usable yet, or has failed. `fault` may say why.
+pub struct Lifecycle {
+    pub pending: &'static [&'static str],
+    pub failed: &'static [&'static str],
+    pub deadline: Duration,
+}
+
+/// Whoever one of `holders` refers to gains access to what `target` refers to, provided that the flag is `when`.
+pub struct Conferral {
+    pub holders: &'static [&'static str],
+    pub target: &'static str,
+    pub when: Option<(&'static str, bool)>,
+}
+
+/// What one object takes of a limit in its project's `quota`.
+pub struct Consumption {
+    pub quota: &'static str,
+    pub limit: &'static str,
+    pub amount: Amount,
+}
+
+#[derive(Clone, Copy)]
+pub enum Amount {
+    One,
+    Field(&'static str),
+    /// A field of the object that a reference points to.
+    Of(&'static str, &'static str),
+}
+
 /// While `when` holds, the service sets `flag` on the object that `target` refers to.
 pub struct SideEffect {
     pub when: (&'static str, &'static str),
@@ -124,66 +181,7 @@ pub struct SideEffect {
     pub flag: &'static str,
 }
 
-/// An object in the cloud, in the config's field names.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Object {
-    pub id: String,
-    pub fields: Fields,
-    /// What we put inside the create, if it is still there.
-    pub mark: Option<String>,
-}
-
-impl Object {
-    pub fn new(id: impl Into<String>, fields: Fields) -> Self {
-        Self { id: id.into(), fields, mark: None }
-    }
-
-    /// Null where the object lacks the field.
-    pub fn get(&self, field: &str) -> &Json {
-        self.fields.get(field).unwrap_or(&Json::Null)
-    }
-
-    /// Applies changes to a map field; null removes a key.
-    pub fn merge(&mut self, field: &str, changes: &Fields) {
-        let mut merged = self.get(field).as_object().cloned().unwrap_or_default();
-        merged.extend(changes.clone());
-        merged.retain(|_, value| !value.is_null());
-        self.fields.insert(field.to_owned(), merged.into());
-    }
-
-    /// Empty where the field holds no text.
-    pub fn text(&self, field: &str) -> &str {
-        self.get(field).as_str().unwrap_or_default()
-    }
-}
-
 impl Kind {
-    pub fn new(name: &'static str, api: impl Into<Option<Api>>) -> Self {
-        Self {
-            name,
-            api: api.into(),
-            rest: Rest::default(),
-            placements: Vec::new(),
-            fields: Vec::new(),
-            identity: &["name"],
-            unique: false,
-            nature: Nature::Precious,
-            mark: "description",
-            listed_by: None,
-            collections: Vec::new(),
-            machinery: None,
-            swept_with: None,
-            part_of: None,
-            locks: &[],
-            contends: &[],
-            side_effects: Vec::new(),
-            requires: None,
-            bulk: (1, None),
-            cost: 40,
-            complete: None,
-        }
-    }
-
     pub fn field(&self, name: &str) -> Option<&Field> {
         self.fields.iter().find(|field| field.name == name)
     }
@@ -215,6 +213,9 @@ impl Kind {
 
     /// The values by which the object that `fields` declares is recognised.
     pub fn identity_of(&self, fields: &Fields) -> Fields {
+        if let Some((name, value)) = self.also_known_by.and_then(|name| fields.get_key_value(name)) {
+            return crate::fields([(name, value.clone())]);
+        }
         let value = |name: &&str| match (fields.get(*name), &self.field(name)?.default) {
             (Some(value), _) | (None, Fallback::Value(value)) => Some(((*name).to_owned(), value.clone())),
             _ => None,
@@ -225,6 +226,30 @@ impl Kind {
     /// Whether a create with `fields` has room for a mark.
     pub fn takes_mark(&self, fields: &Fields) -> bool {
         self.nature != Nature::Grant && self.field(self.mark).is_some() && !fields.contains_key(self.mark)
+    }
+
+    pub fn is_pending(&self, object: &Object) -> bool {
+        self.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.pending.contains(&object.text("status")))
+    }
+
+    /// Why the object is unusable, if it is.
+    pub fn failure(&self, object: &Object) -> Option<String> {
+        let status = Some(object.text("status"))
+            .filter(|status| self.lifecycle.as_ref().is_some_and(|each| each.failed.contains(status)))?;
+        let fault = Some(object.text("fault")).filter(|fault| !fault.is_empty()).map(|fault| format!(": {fault}"));
+        Some(format!("the {self} {} is in state {status}{}", object.id, fault.unwrap_or_default()))
+    }
+
+    /// `object` with the fields that follow from the order of the lists in `declared`, which the cloud does not keep.
+    pub fn derived(&self, mut object: Object, declared: &Fields) -> Object {
+        for (field, (list, key)) in self.fields.iter().filter_map(|field| Some((field, field.first_of?))) {
+            let (wanted, found) = (declared.get(list).map_or(&[][..], items), items(object.get(list)));
+            let partners = self.field(list).map(|list| list.ty.element().pair(wanted, found)).unwrap_or_default();
+            let mut in_order = partners.into_iter().flatten().chain(0..found.len()).map(|at| &found[at][key]);
+            let first = in_order.find(|value| !value.is_null()).cloned().unwrap_or_default();
+            object.fields.insert(field.name.to_owned(), first);
+        }
+        object
     }
 
     pub fn is_machinery(&self, fields: &Fields) -> bool {
@@ -239,130 +264,6 @@ impl Kind {
 
     pub fn is_regional(&self) -> bool {
         self.api.is_some_and(Api::is_regional)
-    }
-
-    pub fn rest(mut self, path: &'static str, one: &'static str, many: &'static str) -> Self {
-        (self.rest.path, self.rest.envelope) = (path, (one, many));
-        self
-    }
-
-    pub fn list_path(mut self, path: &'static str) -> Self {
-        self.rest.list_path = Some(path);
-        self
-    }
-
-    pub fn microversion(mut self, major: u16, minor: u16) -> Self {
-        self.rest.microversion = Some(Microversion(major, minor));
-        self
-    }
-
-    pub fn section(mut self, section: &'static str, shape: Shape) -> Self {
-        self.placements.push(Placement { parent: None, section, shape, shorthand: None });
-        self
-    }
-
-    /// Nests as `section` in the kind that `field` refers to. Declare the fields first.
-    pub fn nested(mut self, field: &'static str, section: &'static str, shape: Shape) -> Self {
-        let parent = self.field(field).and_then(Field::reference).map(|reference| (reference.kind, field));
-        debug_assert!(parent.is_some(), "{}.{field} is not a reference", self.name);
-        self.placements.push(Placement { parent, section, shape, shorthand: None });
-        self
-    }
-
-    /// In the placement just declared, a lone value stands for `field`.
-    pub fn shorthand(mut self, field: &'static str) -> Self {
-        if let Some(placement) = self.placements.last_mut() {
-            placement.shorthand = Some(field);
-        }
-        self
-    }
-
-    pub fn fields(mut self, fields: impl IntoIterator<Item = Field>) -> Self {
-        self.fields.extend(fields);
-        self
-    }
-
-    pub fn identity(self, identity: &'static [&'static str]) -> Self {
-        Self { identity, ..self }
-    }
-
-    pub fn unique(self) -> Self {
-        Self { unique: true, ..self }
-    }
-
-    pub fn mark(self, mark: &'static str) -> Self {
-        Self { mark, ..self }
-    }
-
-    pub fn recreatable(self) -> Self {
-        Self { nature: Nature::Recreatable, ..self }
-    }
-
-    pub fn grant(self) -> Self {
-        Self { nature: Nature::Grant, ..self }.unique()
-    }
-
-    /// A setting of the object that its one identity field refers to.
-    pub fn setting(self, parent: &'static [&'static str; 1]) -> Self {
-        Self { nature: Nature::Setting, ..self }.identity(parent).unique().swept_with(parent[0])
-    }
-
-    pub fn listed_by(self, field: &'static str) -> Self {
-        Self { listed_by: Some(field), ..self }
-    }
-
-    pub fn member_of(mut self, field: &'static str, watch: Watch) -> Self {
-        self.collections.push(Collection { field, watch, purged_by: None });
-        self
-    }
-
-    /// For the collection just declared.
-    pub fn purged_by(mut self, option: &'static str) -> Self {
-        if let Some(collection) = self.collections.last_mut() {
-            collection.purged_by = Some(option);
-        }
-        self
-    }
-
-    pub fn machinery(self, recognises: fn(&Fields) -> bool) -> Self {
-        Self { machinery: Some(recognises), ..self }
-    }
-
-    pub fn swept_with(self, field: &'static str) -> Self {
-        Self { swept_with: Some(field), ..self }
-    }
-
-    pub fn part_of(self, field: &'static str) -> Self {
-        Self { part_of: Some(field), ..self }
-    }
-
-    pub fn locks(self, locks: &'static [&'static str]) -> Self {
-        Self { locks, ..self }
-    }
-
-    pub fn contends(self, contends: &'static [&'static str]) -> Self {
-        Self { contends, ..self }
-    }
-
-    pub fn sets(mut self, target: &'static str, flag: &'static str, when: (&'static str, &'static str)) -> Self {
-        self.side_effects.push(SideEffect { when, target, flag });
-        self
-    }
-
-    pub fn requires(self, target: &'static str, flag: &'static str, value: bool) -> Self {
-        Self { requires: Some((target, flag, value)), ..self }
-    }
-
-    pub fn bulk(self, most: usize, sharing: Option<&'static str>) -> Self {
-        Self { bulk: (most, sharing), ..self }
-    }
-
-    pub fn cost(self, cost: u32) -> Self {
-        Self { cost, ..self }
-    }
-
-    pub fn complete(self, complete: Completion) -> Self {
-        Self { complete: Some(complete), ..self }
     }
 }
 

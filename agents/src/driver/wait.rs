@@ -1,0 +1,125 @@
+//! Waiting for objects. All who wait for one kind share one read per tick.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use itertools::Itertools;
+use stackfleet_schemas::{KindRef, Object};
+use tokio::sync::{Mutex, OnceCell};
+
+use super::Endpoint;
+use crate::openstack::{Error, Result};
+
+const SHORTEST_TICK: Duration = Duration::from_millis(150);
+const LONGEST_TICK: Duration = Duration::from_secs(5);
+/// A read of many objects takes the CPU that they need to become ready.
+const TICK_PER_OBJECT: Duration = Duration::from_millis(50);
+
+/// By kind, and by the project whose token it takes to see them.
+#[derive(Default)]
+pub struct Ticks(Mutex<HashMap<(KindRef, Option<String>), Line>>);
+
+#[derive(Default)]
+struct Line {
+    next: Arc<Tick>,
+    waiters: Vec<(String, SystemTime)>,
+    /// Held during a tick, so that latecomers gather for the next.
+    turn: Arc<Mutex<()>>,
+}
+
+type Tick = OnceCell<Result<HashMap<String, Object>>>;
+
+impl Ticks {
+    async fn look(&self, at: &Endpoint<'_>, id: &str, since: SystemTime) -> Result<Option<Object>> {
+        let key = (at.kind, at.service.project.map(str::to_owned));
+        let (tick, turn) = {
+            let mut lines = self.0.lock().await;
+            let line = lines.entry(key.clone()).or_default();
+            line.waiters.push((id.to_owned(), since));
+            (line.next.clone(), line.turn.clone())
+        };
+        let read = async || {
+            let _turn = turn.lock().await;
+            // Those who were in the last read need a moment to line up again.
+            tokio::time::sleep(SHORTEST_TICK).await;
+            let pause = self.0.lock().await.get(&key).map_or(Duration::ZERO, Line::pause);
+            tokio::time::sleep(pause.saturating_sub(SHORTEST_TICK)).await;
+            let waiters = self.0.lock().await.get_mut(&key).map(Line::close).unwrap_or_default();
+            let earliest = waiters.iter().map(|(_, since)| *since).min().unwrap_or(since);
+            let found =
+                at.driver.poll(at, &waiters.iter().map(|(id, _)| id.as_str()).unique().collect_vec(), earliest).await?;
+            Ok(found.into_iter().map(|object| (object.id.clone(), object)).collect())
+        };
+        tick.get_or_init(read).await.as_ref().map(|found| found.get(id).cloned()).map_err(Error::clone)
+    }
+}
+
+impl Line {
+    /// A fifth of the shortest wait so far: slow objects are asked about less often.
+    fn pause(&self) -> Duration {
+        let shortest =
+            self.waiters.iter().map(|(_, since)| since.elapsed().unwrap_or_default()).min().unwrap_or_default();
+        (shortest / 5).max(TICK_PER_OBJECT.saturating_mul(self.waiters.len() as u32)).min(LONGEST_TICK)
+    }
+
+    fn close(&mut self) -> Vec<(String, SystemTime)> {
+        self.next = Arc::default();
+        std::mem::take(&mut self.waiters)
+    }
+}
+
+/// Looks at the object, or at its absence, until `verdict` gives one or the kind's deadline passes.
+pub async fn until<T>(
+    at: &Endpoint<'_>,
+    id: &str,
+    verdict: impl Fn(Option<&Object>) -> Option<Result<T>>,
+) -> Result<T> {
+    let (errand, lifecycle) = at
+        .errand
+        .zip(at.kind.lifecycle.as_ref())
+        .ok_or_else(|| Error::other(format!("a {} cannot be waited for", at.kind)))?;
+    let since = SystemTime::now();
+    loop {
+        let object = errand.ticks.look(at, id, since).await?;
+        if let Some(result) = verdict(object.as_ref()) {
+            return result;
+        }
+        if since.elapsed().is_ok_and(|waited| waited > lifecycle.deadline) {
+            let (status, waited) = (
+                object.as_ref().map_or("", |object| object.text("status")),
+                humantime::format_duration(lifecycle.deadline),
+            );
+            return Err(Error::other(format!("gave up on the {} {id} after {waited}, in state {status}", at.kind)));
+        }
+    }
+}
+
+/// Until `condition` holds. An object that fails or vanishes is an error.
+pub async fn holds(at: &Endpoint<'_>, id: &str, condition: impl Fn(&Object) -> bool) -> Result<Object> {
+    until(at, id, |object| match object {
+        None => Some(Err(Error::other(format!("the {} {id} has vanished", at.kind)))),
+        Some(object) => match at.kind.failure(object) {
+            Some(failure) => Some(Err(Error::broken(failure))),
+            None => condition(object).then(|| Ok(object.clone())),
+        },
+    })
+    .await
+}
+
+/// The step's own object: from here on the step holds no slot.
+pub async fn ready(at: &Endpoint<'_>, id: &str) -> Result<Object> {
+    at.accept(id);
+    holds(at, id, |object| !at.kind.is_pending(object)).await
+}
+
+pub async fn gone(at: &Endpoint<'_>, id: &str) -> Result<()> {
+    at.accept(id);
+    until(at, id, |object| match object {
+        None => Some(Ok(())),
+        Some(object) => at.kind.failure(object).map(|failure| Err(Error::other(failure))),
+    })
+    .await
+}

@@ -1,0 +1,109 @@
+//! Neutron: ports and trunks.
+
+use super::{
+    name,
+    neutron::{QUOTA, qos_policy, tags},
+    parent, project,
+};
+use crate::{
+    Api::Neutron,
+    Json, Kind,
+    field::*,
+    kind::{Amount::One, Shape::*},
+};
+
+pub fn kinds() -> Vec<Kind> {
+    vec![port(), port_security_group(), trunk()]
+}
+
+fn port() -> Kind {
+    let fixed_ip = [reference("subnet", "subnet", "subnet_id").foreign().blocks(), ip("ip_address")];
+    let pair = [text("ip_address").required(), mac("mac_address")];
+    let option = [
+        text("name").wire("opt_name").required(),
+        text("value").wire("opt_value").required(),
+        bounded("ip_version", 4, 6),
+    ];
+    Kind::new("port", Neutron)
+        .rest("ports", "port", "ports")
+        .section("ports", Keyed)
+        .fields([
+            name(),
+            project(),
+            parent("network", "network_id").foreign().blocks(),
+            description(),
+            flag("admin_state_up").default(true),
+            record("fixed_ips", fixed_ip).set().no_default().aliases(&["fixed_ip"]).filter("fixed_ips=subnet_id="),
+            mac("mac_address"),
+            flag("port_security_enabled").default(true),
+            reference("security_groups", "security_group", "security_groups")
+                .blocks()
+                .set()
+                .members()
+                .aliases(&["security_group_ids"]),
+            record("allowed_address_pairs", pair).set(),
+            record("extra_dhcp_options", option).set().wire("extra_dhcp_opts").aliases(&["extra_dhcp_option"]),
+            dns_name("dns_name").default(""),
+            qos_policy(),
+            text("device_owner"),
+            text("device_id"),
+            text("vnic_type").wire("binding:vnic_type").default("normal"),
+            text("host_id").wire("binding:host_id"),
+            any("profile").wire("binding:profile"),
+            tags(),
+            ip("ip_address").first_of("fixed_ips", "ip_address"),
+        ])
+        .identity(&["project", "network", "name"])
+        .recreatable()
+        .machinery(|fields| {
+            let owner = fields.get("device_owner").and_then(Json::as_str);
+            matches!(owner, Some("network:dhcp" | "network:distributed" | "network:floatingip_agent_gateway"))
+        })
+        .part_of("device_id")
+        .after("network", &["network", "subnet"])
+        .after("network", &["network", "rbac_policy"])
+        .consumes(QUOTA, &[("port", One)])
+        .contends(&["mac_address", "fixed_ips/ip_address"])
+        .bulk(10, None)
+        .cost(180)
+}
+
+/// One security group on a port that may be someone else's.
+fn port_security_group() -> Kind {
+    Kind::new("port_security_group", Neutron)
+        .section("port_security_groups", Listed)
+        .fields([
+            parent("port", "port_id"),
+            reference("server", "server", "").short_for("port"),
+            parent("security_group", "security_group_id").fans_out().aliases(&["security_groups"]),
+        ])
+        .identity(&["port", "security_group"])
+        .grant()
+        .inside("port", "security_groups")
+        .locks(&["port"])
+        .cost(150)
+}
+
+fn trunk() -> Kind {
+    let sub_port = [
+        reference("port", "port", "port_id").required(),
+        choice("segmentation_type", &["vlan", "inherit"]).required(),
+        bounded("segmentation_id", 1, 4094),
+    ];
+    Kind::new("trunk", Neutron)
+        .rest("trunks", "trunk", "trunks")
+        .section("trunks", Keyed)
+        .fields([
+            name(),
+            project(),
+            parent("port", "port_id").blocks(),
+            description(),
+            flag("admin_state_up").default(true),
+            record("sub_ports", sub_port).set().members().aliases(&["sub_port"]),
+            tags(),
+        ])
+        .identity(&["project", "name"])
+        .recreatable()
+        .locks(&["port"])
+        .contends(&["port", "sub_ports/port"])
+}

@@ -1,0 +1,120 @@
+"""Every kind through one life: create, drift and repair, adopt, update each field, delete."""
+
+import json
+import re
+
+import pytest
+import yaml
+from harness.fleet import wait_until
+from harness.lab import ROOT
+from scenarios import SCENARIOS, Seen
+
+# They leave nothing in the cloud, and test_local_steps.py has their life.
+LOCAL = {"file", "wait", "command"}
+
+
+def updatable_fields():
+    """From the reference page, which a unit test keeps equal to the declarations."""
+    sections = (ROOT / "docs/kinds.md").read_text().split("\n### ")[1:]
+    fixed = re.compile("a change replaces|read only|option|short for")
+    rows = {text.split()[0]: re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", text, re.MULTILINE) for text in sections}
+    return {kind: {name for name, notes in fields if not fixed.search(notes)} for kind, fields in rows.items()}
+
+
+def test_every_kind_has_a_scenario_that_updates_each_of_its_updatable_fields():
+    declared = {kind: fields for kind, fields in updatable_fields().items() if kind not in LOCAL}
+    assert {scenario.kind: set(scenario.updates) for scenario in SCENARIOS} == declared
+
+
+def contains(found, wanted):
+    if isinstance(wanted, dict):
+        return isinstance(found, dict) and all(contains(found.get(key), each) for key, each in wanted.items())
+    if isinstance(wanted, list):
+        return isinstance(found, list) and len(found) == len(wanted) and all(map(contains, found, wanted))
+    return found == wanted
+
+
+class Subject:
+    """A scenario's object, as the API shows it."""
+
+    def __init__(self, scenario, cloud):
+        self.scenario, self.cloud, self.id = scenario, cloud, None
+
+    def with_ids(self, value):
+        def id_of(match):
+            label = "description" if match[1] == "floatingips" else "name"
+            (found,) = self.cloud.all(match[1], **{label: match[2]})
+            return found["id"]
+
+        return json.loads(re.sub(r"<(\w+):(\w+)>", id_of, json.dumps(value)).replace("<id>", str(self.id)))
+
+    def listed(self):
+        service, path, *key = self.with_ids(self.scenario.listed)
+        found = self.cloud.get(service, path)
+        found = found[key[0]] if key else found
+        hidden = self.cloud.all("hidden_images") if path == "/images" else []
+        return (found if isinstance(found, list) else [found]) + hidden
+
+    def showing(self, shown):
+        return [each for each in self.listed() if contains(each, self.with_ids(shown))]
+
+    def find(self):
+        (found,) = self.showing(self.scenario.shown)
+        self.id = found.get("id")
+
+    def assert_shows(self, shown):
+        own = [each for each in self.listed() if each.get("id") == self.id]
+        assert any(contains(each, self.with_ids(shown)) for each in own), f"{shown} in {own}"
+
+    def drift(self):
+        method, path, *body = self.with_ids(self.scenario.drift)
+        service, _, path = path.rpartition(":")
+        self.cloud.call(service or self.scenario.listed[0], method, path, *body)
+
+
+def config(scenario, entry=None):
+    whole = section = yaml.safe_load(scenario.context)
+    if entry is not None:
+        *parents, last = scenario.place.split(".")
+        for at, part in enumerate(parents):
+            section = section.setdefault(part, [] if (last, at) == ("[]", len(parents) - 1) else {})
+        section.append(entry) if last == "[]" else section.update({last: entry})
+    whole.setdefault("groups", {})["never-empty"] = None
+    return whole
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.kind)
+def test_a_kinds_life(scenario, new_stack, cloud, proxy):
+    before, subject, entry = cloud.census(), Subject(scenario, cloud), scenario.entry
+    stack, heir = new_stack(), new_stack()
+    for each in (stack, heir):
+        (each.folder / "disk.raw").write_bytes(bytes(4096))
+    stack.apply(config(scenario, entry))
+    subject.find()
+
+    subject.drift()
+    if scenario.drift[0] == "DELETE":
+        wait_until(lambda: not subject.showing({key: value for key, value in scenario.shown.items() if key != "status"}))
+    assert [change["kind"] for change in stack.plan().json["changes"]] == [scenario.kind]
+    stack.apply()
+    subject.find()
+
+    assert set(heir.apply(config(scenario, entry)).counts) == {"adopt"}
+    assert proxy.writes() == []
+
+    for name, update in scenario.updates.items():
+        update = update if isinstance(update, Seen) else Seen(update, {name: update})
+        # Some fields can change only along with others.
+        entry = entry | (update.value if isinstance(update.value, dict) and name in update.value else {name: update.value})
+        assert stack.apply(config(scenario, entry), "--allow-data-loss").counts == {"update": 1}, name
+        assert proxy.writes()
+        subject.assert_shows(update.shown or {})
+
+    assert stack.apply(config(scenario), "--allow-data-loss").counts == {"delete": 1}
+    if scenario.after:
+        subject.assert_shows(scenario.after)
+    else:
+        assert subject.showing(scenario.shown) == []
+        assert not (scenario.updates.get("name") and subject.showing({"id": subject.id}))
+    stack.destroy()
+    assert cloud.census() == before
