@@ -76,7 +76,7 @@ impl Sources {
             let in_secret = diagnostic
                 .span
                 .and_then(|span| self.line(span))
-                .is_some_and(|line| line.hidden.contains(&line.marked.start));
+                .is_some_and(|line| line.marked.start >= line.hidden.start && !line.hidden.is_empty());
             let is_safe = !in_secret || !diagnostic.message.contains(['`', '\'', '"']);
             let title = if is_safe {
                 printable(&diagnostic.message)
@@ -144,7 +144,7 @@ fn secret_part(line: &str) -> Option<Range<usize>> {
         let secret = ["passw", "secret"].iter().any(|part| word.contains(part))
             || matches!(word.rsplit('_').next(), Some("pw" | "pass" | "token"))
             || secret_names().any(|name| strsim::osa_distance(name, &word) <= name.len() / 4);
-        let value = line[offset..].trim_start_matches([' ', ':', '"', '\'']);
+        let value = line[offset..].trim_start_matches([' ', ':']);
         (secret && !["!env ", "!file ", "!template "].iter().any(|tag| value.starts_with(tag)))
             .then_some(line.len() - value.len()..line.len())
     })

@@ -60,12 +60,16 @@ def quota(kind, service, path, limits, default, **others):
     drift = ("PUT", f"{path}/<projects:p>", {envelope: {first: 3}})
     updates = {name: 60 + at for at, name in enumerate(limits.split())} | others
     listed = (service, f"{path}/<projects:p>")
-    return Scenario(kind, f"projects.p.{kind}", {first: 7}, listed, {first: 7}, drift, updates, PROJECT, {first: default})
+    return Scenario(
+        kind, f"projects.p.{kind}", {first: 7}, listed, {first: 7}, drift, updates, PROJECT, {first: default}
+    )
 
 
 def qos_rule(kind, place, entry, updates):
     path = f"/qos/policies/<qos_policies:q>/{kind}s"
-    return Scenario(kind, f"qos_policies.q.{place}", entry, ("neutron", path), entry, ("DELETE", f"{path}/<id>"), updates, QOS)
+    return Scenario(
+        kind, f"qos_policies.q.{place}", entry, ("neutron", path), entry, ("DELETE", f"{path}/<id>"), updates, QOS
+    )
 
 
 PROJECT = "projects: {p: {}}"
@@ -78,7 +82,10 @@ FLOATING = ROUTED + "\nfloating_ips: {f: {pool: public, address: 203.0.113.77}}"
 VOLUME = "volumes: {v: {size: 1}}"
 SERVER = "servers: {vm: {flavor: m1.tiny, image: tiny, networks: []}}"
 IMAGE = {"disk_format": "raw", "container_format": "bare", "local_file_path": "disk.raw"}
-SHARED_IMAGE = "images: {i: {disk_format: raw, container_format: bare, local_file_path: disk.raw, visibility: shared%s}}\n" + PROJECT
+SHARED_IMAGE = (
+    "images: {i: {disk_format: raw, container_format: bare, local_file_path: disk.raw, visibility: shared%s}}\n"
+    + PROJECT
+)
 MAPPING = [{"local": [{"user": {"name": "{0}"}}], "remote": [{"type": "REMOTE_USER"}]}]
 MAPPINGS = f"mappings: {{m: {{rules: {MAPPING}}}, other: {{rules: {MAPPING}}}}}\nidentity_providers: {{i: {{}}}}"
 ROUTE = {"destination": "10.9.0.0/24", "nexthop": "10.0.0.9"}
@@ -156,7 +163,7 @@ SCENARIOS = [
         port_security_enabled=Seen({"port_security_enabled": False, "security_groups": [], "allowed_address_pairs": [], "extra_dhcp_options": []},
                                    {"port_security_enabled": False, "extra_dhcp_opts": []}),
         dns_name="a", qos_policy=id_of("qos_policies", "q", "qos_policy_id"), device_owner="other:thing", device_id="thing",
-        vnic_type=as_wire("direct", "binding:vnic_type"), profile=as_wire({"a": 1}, "binding:profile"),
+        vnic_type=as_wire("direct", "binding:vnic_type"),
         host_id=Seen({"host_id": "lab", "qos_policy": None}, {"binding:host_id": "lab"}), **TAGS), f"{NETWORK}\n{QOS}\nsecurity_groups: {{g: }}"),
     Scenario("port_security_group", "port_security_groups.[]", {"port": "a", "security_group": "g"}, ("neutron", "/ports?security_groups=<security_groups:g>"),
              {"name": "a"}, ("PUT", "/ports/<id>", {"port": {"security_groups": []}}), context=PORTS + "\nsecurity_groups: {g: }"),

@@ -94,7 +94,9 @@ def test_a_kinds_life(scenario, new_stack, cloud, proxy):
 
     subject.drift()
     if scenario.drift[0] == "DELETE":
-        wait_until(lambda: not subject.showing({key: value for key, value in scenario.shown.items() if key != "status"}))
+        wait_until(
+            lambda: not subject.showing({key: value for key, value in scenario.shown.items() if key != "status"})
+        )
     assert [change["kind"] for change in stack.plan().json["changes"]] == [scenario.kind]
     stack.apply()
     subject.find()
@@ -105,7 +107,9 @@ def test_a_kinds_life(scenario, new_stack, cloud, proxy):
     for name, update in scenario.updates.items():
         update = update if isinstance(update, Seen) else Seen(update, {name: update})
         # Some fields can change only along with others.
-        entry = entry | (update.value if isinstance(update.value, dict) and name in update.value else {name: update.value})
+        entry = entry | (
+            update.value if isinstance(update.value, dict) and name in update.value else {name: update.value}
+        )
         assert stack.apply(config(scenario, entry), "--allow-data-loss").counts == {"update": 1}, name
         assert proxy.writes()
         subject.assert_shows(update.shown or {})

@@ -150,14 +150,14 @@ def test_a_router_moves_off_a_gateway_network_that_is_replaced(stack, cloud):
     config = """
         networks: {edge: {external: true, segments: {network_type: vlan, physical_network: physnet1, segmentation_id: %d},
           subnets: {s: {cidr: 192.0.2.0/24}}}}
-        routers: {r: {external_network: edge, enable_snat: false}}
+        routers: {r: {external_network: edge, enable_snat: false, external_fixed_ips: [{ip_address: 192.0.2.7}]}}
     """
     stack.apply(config % 101)
     router = cloud.one("routers", "r")["id"]
     assert stack.apply(config % 102).counts == {"replace": 2, "update": 1}
     gateway = cloud.one("routers", "r", id=router)["external_gateway_info"]
     assert (gateway["network_id"], gateway["enable_snat"]) == (cloud.one("networks", "edge")["id"], False)
-    assert len(gateway["external_fixed_ips"]) == 1
+    assert [each["ip_address"] for each in gateway["external_fixed_ips"]] == ["192.0.2.7"]
 
     stack.apply("routers: {r: {external_network: public}}")
     assert cloud.names("networks") == ["public"]
@@ -259,3 +259,44 @@ def test_an_ignored_field_is_set_once(stack, cloud):
     network = cloud.one("networks", "n", mtu=1400)["id"]
     cloud.call("neutron", "PUT", f"/networks/{network}", {"network": {"mtu": 1300}})
     stack.assert_converged()
+
+
+def test_empty_values_and_other_spellings_converge(stack, cloud):
+    stack.apply(
+        "{networks: {n: {segments: [], subnets: {s: {cidr: 10.0.0.0/24, allocation_pool: []}}}}, users: {u: {email: ''}}}"
+    )
+    assert cloud.one("subnets", "s")["allocation_pools"] != []
+
+
+def test_narrowing_a_shared_network_to_one_project_ends_the_sharing(stack, cloud):
+    stack.apply("{projects: {p: {}}, networks: {n: {shared: true}}}")
+    stack.apply(
+        "{projects: {p: {}}, networks: {n: {shared: false}}, network_rbac: [{network: n, project: p, access: access_as_shared}]}"
+    )
+    policies = cloud.all("rbac_policies", object_id=cloud.one("networks", "n")["id"])
+    assert [policy["target_tenant"] for policy in policies] == [cloud.one("projects", "p")["id"]]
+
+
+def test_every_type_of_object_can_be_shared(stack, cloud):
+    before = cloud.census()
+    objects = {
+        "network": ("networks", {}),
+        "qos_policy": ("qos_policies", {}),
+        "security_group": ("security_groups", {}),
+        "address_scope": ("address_scopes", {"ip_version": 4}),
+        "subnet_pool": ("subnet_pools", {"prefixes": ["10.0.0.0/8"]}),
+        "address_group": ("address_groups", {}),
+    }
+    policies = [{kind: "x", "project": "p", "access": "access_as_shared"} for kind in objects]
+    stack.apply(
+        {"projects": {"p": {}}, "rbac_policies": policies}
+        | {section: {"x": entry} for section, entry in objects.values()}
+    )
+    assert (
+        len(
+            {each["object_type"] for each in cloud.all("rbac_policies", target_tenant=cloud.one("projects", "p")["id"])}
+        )
+        == 6
+    )
+    stack.destroy()
+    assert cloud.census() == before

@@ -187,3 +187,30 @@ def test_a_ledger_is_refused_against_another_cloud_a_new_name_or_a_newer_format(
     ledger.write_text(newer := ledger.read_text().replace('"format":1', '"format":2'))
     assert "format 2" in stack.refused(NETWORK)
     assert ledger.read_text() == newer
+
+
+def test_destroy_keeps_what_the_config_has_just_marked_as_existing(stack, cloud):
+    stack.apply("projects: {p: {}}")
+    stack.write("projects: {p: {existing: true}}")
+    assert stack.destroy().actions == {"projects.p": "release"}
+    assert "p" in cloud.names("projects")
+
+
+def test_targeting_a_quota_takes_nothing_else_of_its_project(stack, cloud):
+    stack.apply("{projects: {p: {compute_quota: {cores: 1}}}, networks: {n: {project: p}}}")
+    result = stack.run("destroy", "--auto-approve", "--json", "--target", "projects.p.compute_quota")
+    assert (result.actions, cloud.names("networks")) == ({"projects.p.compute_quota": "delete"}, ["n", "public"])
+
+
+def test_two_files_cannot_take_turns_at_one_stack(stack):
+    for name in "ab":
+        stack.write(f"{{stack: same, groups: {{{name}: }}}}", f"{name}.yaml")
+    stack.run("apply", "--auto-approve", "a.yaml")
+    assert "would delete what that declares" in stack.refused(None, "b.yaml")
+
+
+def test_an_existing_entry_is_not_found_in_another_tenants_project(stack, cloud):
+    cloud.create(
+        "neutron", "security_group", name="ssh", project_id=cloud.create("keystone", "project", name="p")["id"]
+    )
+    assert "no security group" in stack.refused("security_groups: {ssh: {existing: true, rules: [{protocol: tcp}]}}")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness import workloads
-from harness.lab import ROOT, openstack
+from harness.lab import openstack
 
 
 def listed(*command):
@@ -66,14 +66,3 @@ def test_a_small_config_reads_only_its_own_part(new_stack, proxy):
     stack.plan()
     unfiltered = r"GET /\w+/v[\d.]+/[\w-]+(\?(fields=[^&]*&?)*)?$"
     assert [str(call) for call in proxy.seen(unfiltered)] == []
-
-
-def test_the_example_applies_and_is_destroyed(stack, cloud):
-    before = cloud.census()
-    for source in (ROOT / "examples/research").glob("*.yaml"):
-        stack.write(source.read_text(), source.name)
-    stack.environment["ADA_PASSWORD"] = "for the example"
-    stack.apply()
-    assert cloud.members("physics-members") == ["ada", "emmy"]
-    stack.destroy()
-    assert cloud.census() == before

@@ -40,11 +40,11 @@ class Fleet:
             environment = {**self.environment, **extra}
             self.processes[name] = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=log, stderr=log)
 
-    def start(self, *agents: str) -> None:
+    def start(self, *agents: str, region: str = "") -> None:
         for agent in agents:
             command = [str(self.binary), "agent", agent, "--nats", self.url]
-            self._spawn(agent, command, STACKFLEET_SEAL_KEY_FILE="seal.key")
-        wait_until(lambda: all(self._is_ready(agent) for agent in agents))
+            self._spawn(agent + region, command, STACKFLEET_SEAL_KEY_FILE="seal.key", OS_REGION_NAME=region)
+        wait_until(lambda: all(self._is_ready(agent + region) for agent in agents))
 
     def _is_ready(self, agent: str) -> bool:
         log = (self.folder / f"{agent}.log").read_text()

@@ -1,6 +1,9 @@
 //! Servers. Their NICs and security groups are read from Neutron: Nova lists no port that lacks an address.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    collections::HashSet,
+    time::{Duration, SystemTime},
+};
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
@@ -108,10 +111,20 @@ impl Driver for Server {
     /// What changed lately is a short list in any cloud, and it has the deleted servers too.
     async fn poll(&self, at: &Endpoint<'_>, ids: &[&str], since: SystemTime) -> Result<Vec<Object>> {
         let since = humantime::format_rfc3339_seconds(since - CLOCK_SKEW).to_string();
-        let mut servers = read::list_all(at, vec![format!("changes-since={}", escape(&since))]).await?;
-        servers.retain(|server| ids.contains(&server.id.as_str()));
-        let unlisted = ids.iter().filter(|id| !servers.iter().any(|server| server.id == **id));
-        servers.extend(try_join_all(unlisted.map(|id| rest::get(at, id))).await?.into_iter().flatten());
+        let mut unlisted: HashSet<&str> = ids.iter().copied().collect();
+        let mut servers = Vec::new();
+        // One that is yet to be scheduled has no time of change.
+        for query in [format!("changes-since={}", escape(&since)), "status=BUILD".to_owned()] {
+            if !unlisted.is_empty() {
+                servers.extend(
+                    read::list_all(at, vec![query])
+                        .await?
+                        .into_iter()
+                        .filter(|server| unlisted.remove(server.id.as_str())),
+                );
+            }
+        }
+        servers.extend(try_join_all(unlisted.iter().map(|id| rest::get(at, id))).await?.into_iter().flatten());
         let (busy, settled): (Vec<_>, Vec<_>) =
             servers.into_iter().partition(|server| matches!(server.text("status"), "BUILD" | "BUSY"));
         Ok([busy, with_ports(at, settled).await?].concat())

@@ -46,7 +46,13 @@ struct Server {
 /// Serves until `stop`, then finishes the tasks that it has begun.
 pub async fn serve(agent: Agent, worker: Worker, nats: Nats, stop: CancellationToken) -> anyhow::Result<()> {
     let caller = worker.client.caller().await?;
-    nats.provision().await?;
+    // Agents that start together race to create the same streams, and the losers get an error.
+    let mut retry = Retry::new();
+    while let Err(error) = nats.provision().await {
+        if !retry.within(2 * HEARTBEAT).await {
+            return Err(error);
+        }
+    }
     let place = worker.place.clone();
     let queue = pull::Config {
         durable_name: Some(subject::task_consumer(&place, agent)),

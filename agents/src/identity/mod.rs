@@ -3,6 +3,7 @@
 mod credentials;
 mod domain;
 mod footing;
+mod identity_provider;
 mod limit;
 mod membership;
 mod project;
@@ -25,6 +26,7 @@ pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
         "application_credential" => Some(&credentials::Application),
         "ec2_credential" => Some(&credentials::Ec2),
         "limit" | "registered_limit" => Some(&limit::Limit),
+        "identity_provider" => Some(&identity_provider::IdentityProvider),
         "membership" => Some(&membership::Membership),
         "role_assignment" => Some(&role_assignment::RoleAssignment),
         _ => None,

@@ -1,4 +1,4 @@
-//! Pointing a floating IP, which may be someone else's, at a port.
+//! Pointing a floating IP, which may be someone else's, at a port, whole or one port number at a time.
 
 use async_trait::async_trait;
 use stackfleet_schemas::{Fields, Json, Object, fields, json};
@@ -43,5 +43,18 @@ impl Driver for Association {
             Some(address) => rest::update(&addresses, &address, &fields([("port", Json::Null)])).await.map(drop),
             None => Ok(()),
         }
+    }
+}
+
+pub struct Forwarding;
+
+#[async_trait]
+impl Driver for Forwarding {
+    /// A floating IP's own list lacks some fields, but tells which have anything to read.
+    async fn members(&self, at: &Endpoint<'_>, address: &Object) -> Result<Vec<Json>> {
+        if member::of(at, address).await?.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(at.fetch_list(&at.collection(&address.id), at.kind.rest.envelope.1).await?.to_vec())
     }
 }

@@ -1,10 +1,10 @@
-//! Objects whose list is changed by calls of its own, or holds several kinds.
+//! Objects whose list is changed by calls of its own.
 
 use async_trait::async_trait;
-use stackfleet_schemas::{Fields, Json, Object, json};
+use stackfleet_schemas::{Fields, Json, Object, fields, json};
 
 use crate::{
-    driver::{Driver, Endpoint, member, rest, wire},
+    driver::{Driver, Endpoint, rest, wire},
     openstack::{Request, Result},
 };
 
@@ -35,16 +35,11 @@ impl Driver for AddAndRemove {
         }
         if disabling { rest::update(at, &updated, &others).await } else { Ok(updated) }
     }
-}
 
-/// A policy has one list for its rules of every type.
-pub struct QosRule;
-
-#[async_trait]
-impl Driver for QosRule {
-    async fn members(&self, at: &Endpoint<'_>, policy: &Object) -> Result<Vec<Json>> {
-        let mut rules = member::of(at, policy).await?;
-        rules.retain(|rule| rule["type"] == at.kind.name.trim_end_matches("_rule"));
-        Ok(rules)
+    async fn delete(&self, at: &Endpoint<'_>, object: &Object, _: &Fields) -> Result<()> {
+        if *object.get("admin_state_up") == false {
+            rest::update(at, object, &fields([("admin_state_up", true)])).await?;
+        }
+        rest::delete(at, &object.id).await
     }
 }

@@ -4,6 +4,7 @@ mod floating_ip;
 mod lists;
 mod networks;
 pub mod port;
+mod qos;
 mod router;
 mod router_interface;
 mod routes;
@@ -24,9 +25,11 @@ pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
         "port" => Some(&port::Port),
         "port_security_group" => Some(&port::PortSecurityGroup),
         "floating_ip_association" => Some(&floating_ip::Association),
+        "port_forwarding" => Some(&floating_ip::Forwarding),
+        "qos_policy" => Some(&qos::Policy),
         "trunk" => Some(&lists::TRUNK),
         "address_group" => Some(&lists::ADDRESS_GROUP),
-        "bandwidth_limit_rule" | "minimum_bandwidth_rule" | "dscp_marking_rule" => Some(&lists::QosRule),
+        "bandwidth_limit_rule" | "minimum_bandwidth_rule" | "dscp_marking_rule" => Some(&qos::Rule),
         "router" => Some(&router::Router),
         "router_interface" => Some(&router_interface::RouterInterface),
         "security_group" => Some(&security_group::SecurityGroup),

@@ -68,7 +68,7 @@ fn each_kind_of_mistake_names_its_cause() {
         ("groups: {g: {{ x }}}", "quote a key or value"),
         ("users: {u: {password: !env STACKFLEET_NO_SUCH}}", "the environment has no `STACKFLEET_NO_SUCH`"),
         ("users: {u: {password: !file nowhere}}", "cannot read nowhere"),
-        ("users: {u: {password: !vault x}}", "unknown tag `!vault`"),
+        ("users: {u: {email: !vault x}}", "unknown tag `!vault`"),
         ("networks: {a: {name: x}, b: {name: x}}", "describe the same network"),
         ("networks: {a: {project: p, tenant_id: q}}", "`tenant_id` is given twice"),
         ("networks: {a: {subnets: {s: {cidr: 10.0.0.0/33}}}}", "expected a CIDR"),

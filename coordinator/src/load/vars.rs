@@ -7,7 +7,7 @@ use minijinja::value::Serde;
 use stackfleet_schemas::Json;
 
 use super::{
-    expand::{Expander, is_section},
+    expand::Expander,
     node::{Key, Node, Value},
 };
 use crate::{diagnostic::Diagnostic, model::expression};
@@ -23,11 +23,6 @@ pub enum Override {
 pub fn define(expander: &mut Expander<'_>, declared: Vec<(Key, Node)>, overrides: Vec<Override>) {
     let mut pending: BTreeMap<String, (Key, Node)> = BTreeMap::new();
     for (key, node) in declared {
-        if is_section(&key.text) {
-            expander
-                .errors
-                .push(Diagnostic::new(key.span, format!("`{}` is a section, so it cannot name a variable", key.text)));
-        }
         if let Some((first, _)) = pending.insert(key.text.clone(), (key.clone(), node)) {
             let error = Diagnostic::new(key.span, format!("the variable `{}` is declared twice", key.text));
             expander.errors.push(error.also(first.span, "first declared here"));

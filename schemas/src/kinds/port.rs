@@ -49,7 +49,7 @@ fn port() -> Kind {
             text("device_id"),
             text("vnic_type").wire("binding:vnic_type").default("normal"),
             text("host_id").wire("binding:host_id"),
-            any("profile").wire("binding:profile"),
+            any("profile").wire("binding:profile").computed(),
             tags(),
             ip("ip_address").first_of("fixed_ips", "ip_address"),
         ])

@@ -1,0 +1,136 @@
+"""The configs under examples/, and what Ansible makes of a stack."""
+
+import base64
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from harness.lab import ROOT
+
+
+def use(stack, example):
+    leftovers = shutil.ignore_patterns("*.ledger.jsonl")
+    shutil.copytree(ROOT / "examples" / example, stack.folder, ignore=leftovers, dirs_exist_ok=True)
+
+
+def ansible(stack, program, *arguments):
+    environment = stack.environment | {
+        "ANSIBLE_INVENTORY_UNPARSED_FAILED": "1",
+        "ANSIBLE_HOME": str(stack.folder / ".ansible"),
+        "LC_ALL": "C.UTF-8",
+    }
+    command = [Path(sys.executable).with_name(program), *arguments]
+    return subprocess.run(
+        command,
+        cwd=stack.folder,
+        env=environment,
+        check=True,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+    ).stdout
+
+
+def inventories(stack):
+    """The file, and a script that asks stackfleet each time."""
+    (stack.folder / "out").mkdir()
+    (stack.folder / "out/hosts.yaml").write_text(stack.run("inventory").stdout)
+    (script := stack.folder / "out/dynamic").write_text(
+        f'#!/bin/sh\nexec {stack.binary} inventory {stack.folder} "$@"\n'
+    )
+    script.chmod(0o755)
+    return ["out/hosts.yaml", "out/dynamic"]
+
+
+def test_research(stack, cloud):
+    before = cloud.census()
+    use(stack, "research")
+    stack.environment["ADA_PASSWORD"] = "for the example"
+    stack.apply()
+    assert cloud.members("physics-members") == ["ada", "emmy"]
+    stack.destroy()
+    assert cloud.census() == before
+
+
+@pytest.mark.both_modes
+def test_tenants_from_a_spreadsheet(stack, cloud):
+    before = cloud.census()
+    use(stack, "tenants")
+    outputs = stack.apply().json["outputs"]
+    project = cloud.one("projects", "chemistry")["id"]
+    assert sorted(server["name"] for server in cloud.all("servers", tenant_id=project, status="ACTIVE")) == [
+        "chemistry-0",
+        "chemistry-1",
+        "chemistry-2",
+    ]
+    first, volume = cloud.one("servers", "chemistry-0")["id"], cloud.one("volumes", "chemistry-data")
+    assert (volume["os-vol-tenant-attr:tenant_id"], volume["attachments"][0]["server_id"]) == (project, first)
+    (address,) = cloud.all("floatingips", project_id=project)
+    assert (address["port_details"]["device_id"], address["floating_ip_address"]) == (first, outputs["chemistry"])
+
+    rendered = yaml.safe_load(stack.run("render").stdout)
+    assert rendered["networks"]["botany"] == {"project": "botany", "subnets": {"main": {"cidr": "10.64.0.0/24"}}}
+
+    rows = stack.folder / "tenants.csv"
+    rows.write_text("".join(line for line in rows.read_text().splitlines(True) if "botany" not in line))
+    assert set(stack.apply(None, "--allow-data-loss").counts) == {"delete"}
+    assert "botany" not in cloud.names("projects")
+    stack.destroy()
+    assert cloud.census() == before
+
+
+def test_two_subnets(stack, cloud):
+    before = cloud.census()
+    use(stack, "two-subnets")
+    assert "apply first" in stack.run("output", code=1).stderr
+    # Only planned: its floating IPs are data, and nothing may connect to them.
+    assert {"waits.db", "commands.ping"} < set(stack.plan(None, "--var", "configure=true").actions)
+    stack.apply()
+
+    database = cloud.get("nova", f"/servers/{cloud.one('servers', 'db')['id']}")
+    assert "back behind 192.168.20.1" in base64.b64decode(database["OS-EXT-SRV-ATTR:user_data"]).decode()
+    assert (database["key_name"], database["security_groups"]) == ("operator", [{"name": "nodes"}])
+    public = {each["description"]: each["floating_ip_address"] for each in cloud.all("floatingips")}
+    addresses = stack.run("output", "--json").json["addresses"]
+    assert addresses["db"] == {"public": public["db"], "private": database["addresses"]["back"][0]["addr"]}
+
+    for source, group in zip(
+        [*inventories(stack), "inventory.ini"], ["network_front", "meta_tier_front", "front"], strict=True
+    ):
+        parsed = json.loads(ansible(stack, "ansible-inventory", "--inventory", source, "--list"))
+        assert sorted(parsed[group]["hosts"]) == ["web-1", "web-2"]
+        assert all(
+            address in json.dumps(parsed["_meta"]["hostvars"][host]["ansible_host"]) for host, address in public.items()
+        )
+    assert json.loads(stack.run("inventory", "--list").stdout)["project_admin"]["hosts"] == ["db", "web-1", "web-2"]
+    stack.destroy()
+    assert cloud.census() == before
+
+
+def test_names_and_metadata_stay_text_in_an_inventory(stack):
+    stack.apply("""
+        servers:
+          a: {name: "-o web[1:3]:22", flavor: m1.tiny, image: tiny, networks: [], metadata: {note: !raw "{{ 6 * 7 }} \\"x\\""}}
+    """)
+    for source in inventories(stack):
+        # `debug` runs on this side, and connects to no host.
+        said = ansible(
+            stack,
+            "ansible",
+            "all",
+            "--inventory",
+            source,
+            "--connection",
+            "local",
+            "-m",
+            "debug",
+            "-a",
+            "var=openstack.metadata.note",
+        )
+        assert said.count("SUCCESS") == 1
+        assert said.startswith("_-o_web_1_3__22 ")
+        assert "{{ 6 * 7 }}" in said
