@@ -112,7 +112,7 @@ impl Worker {
 
         let items = task.items.iter().zip(&opened).map(|(item, fields)| {
             let made = if matches!(item.operation, Operation::Create { .. }) { made.next() } else { None };
-            self.carry_out(at, item, fields, made, report)
+            self.carry_out(at, (item, fields), made, delivery, report)
         });
         join_all(items.collect_vec()).await;
     }
@@ -121,9 +121,9 @@ impl Worker {
     async fn carry_out(
         &self,
         at: Endpoint<'_>,
-        item: &Item,
-        fields: &Fields,
+        (item, fields): (&Item, &Fields),
         made: Option<Result<Object>>,
+        delivery: Delivery,
         report: &(impl Fn(Report) + Sync),
     ) {
         let once = Once::new();
@@ -137,7 +137,14 @@ impl Worker {
                     let object = made.unwrap_or_else(|| Err(Error::other("it was not created")))?;
                     complete(&at, object, fields, &accepted).await
                 }
-                Operation::Update(current) => update(&at.seeing(current.text("project")).await?, current, fields).await,
+                Operation::Update(current) => {
+                    let at = &at.seeing(current.text("project")).await?;
+                    if delivery == Delivery::Repeated {
+                        update_again(at, current, fields).await
+                    } else {
+                        update(at, current, fields).await
+                    }
+                }
                 Operation::Delete(object) => at
                     .driver
                     .delete(&at.seeing(object.text("project")).await?, object, fields)
@@ -199,7 +206,7 @@ async fn complete(at: &Endpoint<'_>, object: Object, fields: &Fields, accepted: 
     }
     let at = &at.seeing(text(fields, "project")).await?;
     let object = at.driver.settle(at, &object, fields).await?;
-    let separate = at.kind.fields.iter().filter(|field| field.separate && field.compare != Compare::Fingerprint);
+    let separate = at.kind.fields.iter().filter(|field| field.separate && !field.is_content());
     let remaining: Fields = separate
         .filter_map(|field| {
             Some((field.name.to_owned(), field.difference(fields.get(field.name)?, object.get(field.name))?))
@@ -217,12 +224,31 @@ async fn update(at: &Endpoint<'_>, current: &Object, changes: &Fields) -> Result
     if at.kind.lifecycle.is_none() || !changes.contains_key("status") {
         return at.driver.update(at, current, changes).await;
     }
-    let settled = if at.kind.is_pending(current) { &at.driver.settle(at, current, changes).await? } else { current };
+    let settled =
+        if at.kind.failure(current).is_none() { &at.driver.settle(at, current, changes).await? } else { current };
     let updated = at.driver.update(at, settled, &rest::without(changes, &["status"])).await?;
     match at.kind.failure(&updated) {
         Some(failure) => Err(Error::other(format!("{failure}; repair it, or delete it to have it made again"))),
         None => Ok(updated),
     }
+}
+
+/// Another agent may have done part of it, such as attaching a NIC or starting a rebuild.
+async fn update_again(at: &Endpoint<'_>, planned: &Object, changes: &Fields) -> Result<Object> {
+    let mut current = read::by_ids(at, &[&planned.id])
+        .await?
+        .pop()
+        .ok_or_else(|| Error::other(format!("the {} is gone", at.kind)))?;
+    if at.kind.is_pending(&current) {
+        current = at.driver.settle(at, &current, changes).await?;
+    }
+    let is_done = |name: &str, value: &stackfleet_schemas::Json| {
+        let field = at.kind.field(name).filter(|field| field.compare != Compare::Members);
+        field
+            .zip(current.fields.get(name))
+            .is_some_and(|(field, now)| now != planned.get(name) && field.satisfied_by(value, now))
+    };
+    update(at, &current, &changes.clone().into_iter().filter(|(name, value)| !is_done(name, value)).collect()).await
 }
 
 /// Services quote what they refuse.

@@ -25,6 +25,8 @@ pub struct Field {
     /// What changing it in place destroys.
     pub erases: Option<&'static str>,
     pub only_grows: bool,
+    /// The service chooses it anew when the named field changes.
+    pub follows: Option<&'static str>,
     /// The computed field that holds the BLAKE3 digest of this one's text, which is not read back itself.
     pub digest_in: Option<&'static str>,
     /// A computed field that is this key of the first element, in declared order, of that list.
@@ -118,6 +120,7 @@ fn field(name: &'static str, ty: Type) -> Field {
         compare: Compare::Value,
         erases: None,
         only_grows: false,
+        follows: None,
         digest_in: None,
         first_of: None,
         since: None,
@@ -207,6 +210,11 @@ impl Field {
 
     pub fn is_declarable(&self) -> bool {
         matches!(self.mode, Mode::Updatable | Mode::CreateOnly | Mode::Option | Mode::ShortFor(_))
+    }
+
+    /// Whether it gives the data that an object is filled with after its create.
+    pub fn is_content(&self) -> bool {
+        self.separate && self.compare == Compare::Fingerprint
     }
 
     /// Whether both lie in one nested object of the API's JSON, which an update replaces whole.
@@ -319,6 +327,10 @@ impl Field {
 
     pub fn digest_in(self, field: &'static str) -> Self {
         Self { digest_in: Some(field), ..self }.write_only()
+    }
+
+    pub fn follows(self, field: &'static str) -> Self {
+        Self { follows: Some(field), ..self }
     }
 
     pub fn only_grows(self) -> Self {

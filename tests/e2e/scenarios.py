@@ -76,7 +76,10 @@ PROJECT = "projects: {p: {}}"
 QOS = "qos_policies: {q: {}}"
 SERVICE = "services: {s: {type: sample}}"
 NETWORK = "networks: {n: {subnets: {s: {cidr: 10.0.0.0/24}}}}"
-PORTS = NETWORK + "\nports: {a: {network: n, fixed_ips: [{subnet: s, ip_address: 10.0.0.5}]}, b: {network: n}}"
+PORTS = (
+    NETWORK
+    + "\nports: {a: {network: n, fixed_ips: [{subnet: s, ip_address: 10.0.0.5}, {subnet: s, ip_address: 10.0.0.6}]}}"
+)
 ROUTED = PORTS + "\nrouters: {r: {external_network: public, interfaces: [s]}}"
 FLOATING = ROUTED + "\nfloating_ips: {f: {pool: public, address: 203.0.113.77}}"
 VOLUME = "volumes: {v: {size: 1}}"
@@ -147,15 +150,15 @@ SCENARIOS = [
     Scenario("router_route", "routers.r.routes.[]", ROUTE, ("neutron", "/routers/<routers:r>", "routes"), ROUTE,
              ("PUT", "/routers/<routers:r>", {"router": {"routes": []}}), context=NETWORK + "\nrouters: {r: {interfaces: [s]}}"),
     Scenario("floating_ip", "floating_ips.x", {"pool": "public"}, ("neutron", "/floatingips"), {"description": "x"}, ("DELETE", "/floatingips/<id>"), {
-        "port": id_of("ports", "b", "port_id"), "fixed_ip": Seen({"port": "a", "fixed_ip": "10.0.0.5"}, {"fixed_ip_address": "10.0.0.5"}),
+        "port": Seen({"port": "a", "fixed_ip": "10.0.0.5"}, {"port_id": "<ports:a>"}), "fixed_ip": as_wire("10.0.0.6", "fixed_ip_address"),
         "qos_policy": id_of("qos_policies", "q", "qos_policy_id"), **TAGS, "name": as_wire("renamed", "description")}, f"{ROUTED}\n{QOS}"),
-    Scenario("floating_ip_association", "floating_ip_associations.[]", {"floating_ip": "f", "port": "a"}, ("neutron", "/floatingips"), {"port_id": "<ports:a>"},
+    Scenario("floating_ip_association", "floating_ip_associations.[]", {"floating_ip": "f", "port": "a", "fixed_ip": "10.0.0.5"}, ("neutron", "/floatingips"), {"port_id": "<ports:a>"},
              ("PUT", "/floatingips/<id>", {"floatingip": {"port_id": None}}), context=FLOATING),
     Scenario("port_forwarding", "floating_ips.f.port_forwardings.[]",
              {"protocol": "tcp", "external_port": 80, "port": "a", "internal_ip_address": "10.0.0.5", "internal_port": 8080},
              ("neutron", "/floatingips/<floatingips:f>/port_forwardings"), {"external_port": 80}, ("DELETE", "/floatingips/<floatingips:f>/port_forwardings/<id>"),
              {"internal_port": 81, "description": "Changed", "internal_ip_address": "10.0.0.6"},
-             FLOATING.replace("ip_address: 10.0.0.5}", "ip_address: 10.0.0.5}, {subnet: s, ip_address: 10.0.0.6}").replace(", b: {network: n}", "")),
+             FLOATING),
     plain("port", "ports", "neutron", "/ports", {"network": "n"}, same(
         admin_state_up=False, fixed_ips=[{"ip_address": "10.0.0.7"}], mac_address=Seen("FA:16:3E:00:00:0A", {"mac_address": "fa:16:3e:00:00:0a"}),
         security_groups=Seen(["g"], {"security_groups": ["<security_groups:g>"]}), allowed_address_pairs=[{"ip_address": "10.0.1.0/24"}],
@@ -169,7 +172,7 @@ SCENARIOS = [
              {"name": "a"}, ("PUT", "/ports/<id>", {"port": {"security_groups": []}}), context=PORTS + "\nsecurity_groups: {g: }"),
     plain("trunk", "trunks", "neutron", "/trunks", {"port": "a"}, same(
         sub_ports=Seen([{"port": "b", "segmentation_type": "vlan", "segmentation_id": 5}], {"sub_ports": [{"port_id": "<ports:b>", "segmentation_id": 5}]}),
-        admin_state_up=False, **TAGS), PORTS),
+        admin_state_up=False, **TAGS), NETWORK + "\nports: {a: {network: n}, b: {network: n, fixed_ips: []}}"),
     plain("security_group", "security_groups", "neutron", "/security-groups", updates=same(stateful=False, **TAGS)),
     Scenario("security_group_rule", "security_groups.g.rules.[]", {"protocol": "udp", "remote_address_group": "a"}, ("neutron", "/security-group-rules"),
              {"protocol": "udp", "remote_address_group_id": "<address_groups:a>"}, ("DELETE", "/security-group-rules/<id>"),

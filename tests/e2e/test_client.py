@@ -175,7 +175,7 @@ def test_a_read_that_hangs_times_out_and_is_tried_again(stack, proxy):
     stack.environment["STACKFLEET_REQUEST_TIMEOUT"] = "2"
     proxy.on("GET /neutron", lambda call: time.sleep(20), times=1)
     assert stack.plan("networks: {n: {}}").counts == {"create": 1}
-    assert len(proxy.seen("GET /neutron")) == 2
+    assert len(proxy.seen("GET /neutron/v2.0/networks")) == 2
 
 
 def test_awkward_names_stay_text(stack, cloud):

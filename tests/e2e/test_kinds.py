@@ -16,7 +16,7 @@ LOCAL = {"file", "wait", "command"}
 def updatable_fields():
     """From the reference page, which a unit test keeps equal to the declarations."""
     sections = (ROOT / "docs/kinds.md").read_text().split("\n### ")[1:]
-    fixed = re.compile("a change replaces|read only|option|short for")
+    fixed = re.compile("a change replaces|read only|\\boption\\b|short for")
     rows = {text.split()[0]: re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", text, re.MULTILINE) for text in sections}
     return {kind: {name for name, notes in fields if not fixed.search(notes)} for kind, fields in rows.items()}
 

@@ -122,3 +122,10 @@ def test_a_resource_goes_to_its_region_and_can_be_referred_to_from_another(stack
     assert stack.apply(config % "RegionOne").change("networks.far")["replace_because"] == ["region"]
     assert (elsewhere.writes()[-1].split()[0], len(cloud.all("networks", name="far"))) == ("DELETE", 1)
     elsewhere.close()
+
+
+def test_a_command_runs_in_the_apply_that_changes_its_file(stack, calls):
+    config = "{files: {f: {filename: f, content: %s}}, commands: {c: {command: [ansible], triggers: '{{ files.f.content_digest }}'}}}"
+    stack.apply(config % "one")
+    stack.apply(config % "two")
+    assert len(calls()) == 2

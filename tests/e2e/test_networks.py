@@ -173,7 +173,8 @@ def test_a_gateway_that_is_external_only_through_rbac_waits_for_the_policy(stack
           - {network: edge, projects: [p, q], access: access_as_external}
           - {network: edge, projects: [q], access: access_as_shared}
     """)
-    assert proxy.writes()[-1] == "POST /neutron/v2.0/routers"
+    earlier = proxy.calls[: proxy.calls.index(proxy.seen("POST .*/routers")[0])]
+    assert any(cloud.one("projects", "p")["id"] in call.body.decode() for call in earlier if "rbac" in call.path)
     policies = cloud.all(
         "rbac_policies", object_id=cloud.one("networks", "edge")["id"], target_tenant=cloud.one("projects", "q")["id"]
     )

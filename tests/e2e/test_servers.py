@@ -33,8 +33,8 @@ def test_fifty_servers_are_waited_for_with_lists(stack, cloud, proxy):
         {"projects": quota, "networks": NETWORKS, "servers": {f"vm{n}": VM | {"networks": ["a"]} for n in range(50)}}
     )
     assert len(cloud.all("servers", status="ACTIVE")) == 50
-    print("calls while booting:", len(proxy.seen("GET /nova/v2.1/servers")))
-    assert proxy.seen("GET /nova/v2.1/servers/[0-9a-f-]{36}") == []
+    # One that moves on between two lists is asked about directly.
+    assert len(proxy.seen("GET /nova/v2.1/servers/[0-9a-f-]{36}")) < 10
     assert len(proxy.seen("GET /nova/v2.1/servers")) < 50
     proxy.calls.clear()
     stack.plan()
@@ -45,7 +45,7 @@ def test_fifty_servers_are_waited_for_with_lists(stack, cloud, proxy):
 
 
 def test_what_is_given_at_boot_arrives(stack, cloud, proxy):
-    device = {"image": "tiny", "volume_size": 1, "delete_on_termination": True}
+    device = {"image": "tiny", "volume_size": 1}
     before = cloud.census()
     sections = {
         "projects": {"p": {}},
@@ -331,3 +331,66 @@ def test_a_project_member_builds_a_workload(stack, cloud, credentials):
     assert "project_p" in stack.run("inventory").stdout
     stack.destroy()
     assert cloud.all("servers") == cloud.all("volumes") == cloud.all("backups") == []
+
+
+def test_a_server_cannot_take_along_a_volume_that_is_to_stay(stack, cloud):
+    fields = {"image": None, "block_devices": [{"volume": "root", "delete_on_termination": True}]}
+    sections = {"volumes": {"root": {"size": 1, "image": "tiny"}}}
+    stack.apply(config(sections, **fields, user_data="one"))
+    assert "volumes.root, which would be deleted with it" in stack.refused(
+        config(sections, **fields, user_data="two"), "--allow-data-loss"
+    )
+    stack.destroy()
+    assert cloud.all("volumes") == []
+
+
+def test_edits_that_mean_nothing_replace_nothing(stack, cloud):
+    def stack_of(project, db_networks, keypairs, **web):
+        shared = VM | {"project": project, "key_pair": "k", "networks": ["a"]}
+        servers = {
+            "db": shared | {"networks": db_networks},
+            "web": shared | {"user_data": "{{ servers.db.access_ip_v4 }}"} | web,
+        }
+        return {
+            "projects": {project: {"existing": True, "name": "admin"}},
+            "networks": NETWORKS,
+            "keypairs": keypairs,
+            "servers": servers,
+        }
+
+    stack.apply(stack_of("p", ["a"], {"k": KEY}))
+    assert stack.apply(stack_of("p", ["a", "b"], {"k": KEY})).actions == {"servers.db": "update"}
+    assert stack.apply(stack_of("q", ["a", "b"], {}, user_data=None, config_drive=False)).actions == {
+        "keypairs.k": "delete"
+    }
+    assert stack.apply(stack_of("q", ["a", "b"], {})).actions == {}
+
+
+def test_a_shelved_server_keeps_its_volumes(stack, cloud):
+    sections = {"volumes": {"v": {"size": 1}, "w": {"size": 1}}}
+    stack.apply(config(sections, volume_attachments=["v"]))
+    stack.apply(config(sections, volume_attachments=["v"], power_state="shelved_offloaded"))
+    stack.apply(config(sections, volume_attachments=["w"], power_state="shelved_offloaded"))
+    assert [each["id"] for each in cloud.one("servers", "vm")["os-extended-volumes:volumes_attached"]] == [
+        cloud.one("volumes", "w")["id"]
+    ]
+
+
+def test_an_update_that_is_delivered_again_attaches_no_second_nic(stack, cloud, proxy, fleet):
+    stack.apply(config(networks=["a"]))
+    stack.write(config(networks=["a", "b"]))
+    proxy.on("POST .*/os-interface", lambda call: (call.forward(), fleet.kill("compute"))[1], times=1)
+    process = stack.start("apply", "--auto-approve")
+    assert "compute agent" in process.stderr.readline()
+    fleet.start("compute")
+    process.communicate()
+    assert (process.returncode, sorted(nics(cloud).values())) == (0, ["a", "b"])
+    stack.assert_converged()
+
+
+def test_another_tenants_image_of_the_same_name_is_passed_over(stack, cloud):
+    other = cloud.create("keystone", "project", name="other")["id"]
+    for visibility in ("private", "shared"):
+        cloud.call("glance", "POST", "/images", {"name": "tiny", "owner": other, "visibility": visibility})
+    stack.apply(config())
+    assert cloud.one("servers", "vm")["image"]["id"] == cloud.one("images", "tiny", status="active")["id"]

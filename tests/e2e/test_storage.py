@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import lab
 from harness.fleet import wait_until
-from harness.proxy import refusal
+from harness.proxy import Reply, refusal
 
 FORMAT = {"disk_format": "raw", "container_format": "bare"}
 DATA = b"image" * 100_000
@@ -130,6 +130,7 @@ def test_a_changed_source_refreshes_the_image_and_leaves_its_servers(stack, clou
     (stack.folder / "one").write_bytes(DATA * 3)
     assert "data loss" in stack.refused(config("one"))
     stack.apply(None, "--allow-data-loss")
+    assert [call.split()[0] for call in proxy.writes()] == ["POST", "PUT", "DELETE"]
     assert (cloud.names("images"), cloud.one("servers", "vm")["image"]) == (["i", "tiny"], server["image"])
 
 
@@ -186,3 +187,17 @@ class TestALargeImage:
         stack.assert_converged()
         stack.destroy()
         assert max(peak for name, peak in peaks.items() if name != "nats") < 150
+
+
+def test_many_volumes_are_waited_for_with_short_lists(stack, cloud, proxy):
+    quota = {"admin": {"existing": True, "blockstorage_quota": {"volumes": 20}}}
+    stack.apply({"projects": quota, "volumes": {f"v{number}": {"size": 1} for number in range(20)}})
+    assert len(cloud.all("volumes", status="available")) == 20
+    assert proxy.seen(r"volumes/detail\?all_tenants=1$") == []
+
+
+def test_a_delete_that_the_backend_puts_back_fails(stack, proxy):
+    stack.apply("volumes: {v: {size: 1}}")
+    proxy.on("DELETE /cinder", lambda call: Reply(202), times=1)
+    assert "Cinder did not delete it; it is available again" in stack.run("destroy", "--auto-approve", code=1).stdout
+    stack.destroy()

@@ -58,16 +58,34 @@ impl Driver for Volume {
         Ok(attachments)
     }
 
+    /// Cinder lists no attachment to a shelved server, though Nova keeps it.
+    async fn get(&self, at: &Endpoint<'_>, id: &str) -> Result<Option<Object>> {
+        let Some((volume, server)) = id.split_once('/') else { return Ok(None) };
+        let link = stackfleet_schemas::fields([("volume", volume), ("server", server)]);
+        let reply = at
+            .service
+            .send_if_present(Request::get(format!("{}/{}", attachments_path(at, &link)?, escape(volume))))
+            .await?;
+        Ok(reply.map(|_| member::made(at, &link)))
+    }
+
     async fn create(&self, at: &Endpoint<'_>, fields: &Fields) -> Result<Object> {
         let mut attachment = json!({"volumeId": text(fields, "volume")});
         fields.get("tag").into_iter().for_each(|tag| attachment["tag"] = tag.clone());
-        at.service
+        let reply = at
+            .service
             .send(Request::post(attachments_path(at, fields)?).json(json!({"volumeAttachment": attachment})))
             .await?;
-        Ok(member::made(at, fields))
+        let mut link = member::made(at, fields);
+        link.fields.insert("device".into(), reply["volumeAttachment"]["device"].clone());
+        Ok(link)
     }
 
     async fn settle(&self, at: &Endpoint<'_>, link: &Object, _: &Fields) -> Result<Object> {
+        // On a shelved server it is only reserved.
+        if link.get("device").is_null() {
+            return Ok(link.clone());
+        }
         member::decode(at, link.text("volume"), at_rest(at, link).await?.ok_or_else(|| undone("attach", link))?)
     }
 

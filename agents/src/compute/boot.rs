@@ -58,6 +58,8 @@ fn block_device(position: usize, device: &Json, image: &Json) -> Json {
     let sources = ["volume", "image", "snapshot"].map(|source| Some((source, mapping.remove(source)?)));
     let (source, id) = sources.into_iter().flatten().next().unwrap_or(("blank", Json::Null));
     mapping.entry("destination_type").or_insert("volume".into());
+    // A volume that Nova makes is in no ledger, so nothing else would ever delete it.
+    mapping.entry("delete_on_termination").or_insert((source != "volume").into());
     mapping.entry("boot_index").or_insert(if position == 0 && image.is_null() { 0 } else { -1 }.into());
     mapping.extend([("source_type".to_owned(), source.into()), ("uuid".to_owned(), id)]);
     without_nulls(mapping.into())

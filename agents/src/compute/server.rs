@@ -1,9 +1,6 @@
 //! Servers. Their NICs and security groups are read from Neutron: Nova lists no port that lacks an address.
 
-use std::{
-    collections::HashSet,
-    time::{Duration, SystemTime},
-};
+use std::time::SystemTime;
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
@@ -13,11 +10,8 @@ use stackfleet_schemas::{Fields, Json, Object, fields, items, json};
 use super::{boot, server_changes};
 use crate::{
     driver::{Driver, Endpoint, read, rest, wait},
-    openstack::{Result, escape},
+    openstack::Result,
 };
-
-/// How far Nova's clock may be behind ours before a poll falls back to a call per server.
-const CLOCK_SKEW: Duration = Duration::from_secs(60);
 
 pub struct Server;
 
@@ -29,7 +23,10 @@ fn exists(server: &Object) -> bool {
 pub async fn ports_of(at: &Endpoint<'_>, servers: &[&str]) -> Result<Vec<Object>> {
     let mut ports = read::list_all(&at.of_kind("port")?, read::any_of("device_id=", servers)).await?;
     ports.retain(|port| port.text("device_owner").starts_with("compute:"));
-    ports.sort_by(|a, b| a.id.cmp(&b.id));
+    // Those that Nova made first, oldest first, so that a later NIC on a network is never taken for the original.
+    ports.sort_by_cached_key(|port| {
+        (!port.text("name").is_empty(), port.text("created_at").to_owned(), port.id.clone())
+    });
     Ok(ports)
 }
 
@@ -108,23 +105,8 @@ impl Driver for Server {
         Ok(with_ports(at, Vec::from_iter(rest::get(at, id).await?)).await?.pop())
     }
 
-    /// What changed lately is a short list in any cloud, and it has the deleted servers too.
     async fn poll(&self, at: &Endpoint<'_>, ids: &[&str], since: SystemTime) -> Result<Vec<Object>> {
-        let since = humantime::format_rfc3339_seconds(since - CLOCK_SKEW).to_string();
-        let mut unlisted: HashSet<&str> = ids.iter().copied().collect();
-        let mut servers = Vec::new();
-        // One that is yet to be scheduled has no time of change.
-        for query in [format!("changes-since={}", escape(&since)), "status=BUILD".to_owned()] {
-            if !unlisted.is_empty() {
-                servers.extend(
-                    read::list_all(at, vec![query])
-                        .await?
-                        .into_iter()
-                        .filter(|server| unlisted.remove(server.id.as_str())),
-                );
-            }
-        }
-        servers.extend(try_join_all(unlisted.iter().map(|id| rest::get(at, id))).await?.into_iter().flatten());
+        let servers = wait::recent(at, ids, since, ["changes-since=", "status=BUILD"]).await?;
         let (busy, settled): (Vec<_>, Vec<_>) =
             servers.into_iter().partition(|server| matches!(server.text("status"), "BUILD" | "BUSY"));
         Ok([busy, with_ports(at, settled).await?].concat())

@@ -1,22 +1,27 @@
 //! Waiting for objects. All who wait for one kind share one read per tick.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
+use futures::future::try_join_all;
 use itertools::Itertools;
 use stackfleet_schemas::{KindRef, Object};
 use tokio::sync::{Mutex, OnceCell};
 
-use super::Endpoint;
-use crate::openstack::{Error, Result};
+use super::{Endpoint, read, rest};
+use crate::openstack::{Error, Result, escape};
 
 const SHORTEST_TICK: Duration = Duration::from_millis(150);
 const LONGEST_TICK: Duration = Duration::from_secs(5);
 /// A read of many objects takes the CPU that they need to become ready.
 const TICK_PER_OBJECT: Duration = Duration::from_millis(50);
+/// How far a service's clock may be behind ours before a poll falls back to a call per object.
+const CLOCK_SKEW: Duration = Duration::from_secs(60);
+/// How long a read may still show what was there before a write.
+const STALE_READS: Duration = Duration::from_secs(5);
 
 /// By kind, and by the project whose token it takes to see them.
 #[derive(Default)]
@@ -117,9 +122,32 @@ pub async fn ready(at: &Endpoint<'_>, id: &str) -> Result<Object> {
 
 pub async fn gone(at: &Endpoint<'_>, id: &str) -> Result<()> {
     at.accept(id);
-    until(at, id, |object| match object {
-        None => Some(Ok(())),
-        Some(object) => at.kind.failure(object).map(|failure| Err(Error::other(failure))),
+    let began = Instant::now();
+    until(at, id, |object| {
+        let Some(object) = object else { return Some(Ok(())) };
+        // A backend that cannot delete it, such as Ceph while it has clones, puts it back as it was.
+        let put_back = !matches!(object.text("status"), "deleting" | "BUSY") && began.elapsed() > STALE_READS;
+        let failure = at.kind.failure(object).or_else(|| {
+            put_back.then(|| format!("{} did not delete it; it is {} again", at.service.api, object.text("status")))
+        });
+        failure.map(|failure| Err(Error::other(failure)))
     })
     .await
+}
+
+/// A poll for a service that can list what changed lately, which is a short list in any cloud. `filters` are that one,
+/// up to its time, and one for objects so new that they have no time of change.
+pub async fn recent(at: &Endpoint<'_>, ids: &[&str], since: SystemTime, filters: [&str; 2]) -> Result<Vec<Object>> {
+    let since = humantime::format_rfc3339_seconds(since - CLOCK_SKEW).to_string();
+    let mut unlisted: HashSet<&str> = ids.iter().copied().collect();
+    let mut objects = Vec::new();
+    for query in [format!("{}{}", filters[0], escape(&since)), filters[1].to_owned()] {
+        if !unlisted.is_empty() {
+            objects.extend(
+                read::list_all(at, vec![query]).await?.into_iter().filter(|object| unlisted.remove(object.id.as_str())),
+            );
+        }
+    }
+    objects.extend(try_join_all(unlisted.iter().map(|id| rest::get(at, id))).await?.into_iter().flatten());
+    Ok(objects)
 }

@@ -5,7 +5,10 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use anyhow::Context;
 use reqwest::{RequestBuilder, header::HeaderMap};
 use stackfleet_schemas::{Api, Json, Microversion, message::Caller};
-use tokio::{sync::Mutex, time::Instant};
+use tokio::{
+    sync::{Mutex, Semaphore},
+    time::Instant,
+};
 use url::Url;
 
 use super::{
@@ -33,6 +36,8 @@ type LastLogin = Mutex<Option<(Instant, Result<Arc<Token>>)>>;
 pub struct Client {
     pub profile: Profile,
     pub tuning: Tuning,
+    /// Uploads are long, so they have slots of their own.
+    pub(crate) uploads: Semaphore,
     http: reqwest::Client,
     login_url: Url,
     login_request: Json,
@@ -61,6 +66,7 @@ impl Client {
             http: tls::http_client(&profile, tuning.request_timeout)?,
             login_url: catalog::versioned(auth_url, Api::Keystone)?.join("auth/tokens")?,
             login_request: login::request(&profile)?,
+            uploads: Semaphore::new(tuning.parallelism.div_ceil(2)),
             logins: Mutex::default(),
             throttles: Api::ALL.into_iter().map(|api| (api, Throttle::new(tuning.parallelism))).collect(),
             newest_microversions: Mutex::default(),
@@ -169,7 +175,7 @@ impl Service<'_> {
         }
     }
 
-    /// One attempt, since a stream cannot be sent twice. It takes none of the service's slots, which are for short calls.
+    /// One attempt, since a stream cannot be sent twice.
     pub async fn upload(&self, target: &str, data: reqwest::Body, timeout: Duration) -> Result<()> {
         let url = self.url().await?.join(target).map_err(|error| Error::other(error.to_string()))?;
         let token = self.client.token(self.project, None).await?;

@@ -25,6 +25,7 @@ pub async fn fill(at: &Endpoint<'_>, image: &Object, declared: &Fields) -> Resul
     // Another run's upload may still be going; if that fails, the image is `queued` again.
     let image = &match image.text("status") {
         "queued" => image.clone(),
+        _ if !at.kind.is_pending(image) => image.clone(),
         _ => wait::holds(at, &image.id, |image| image.text("status") == "queued" || !at.kind.is_pending(image)).await?,
     };
     let mut expected = Digests::from_iter(parse_checksum(text(declared, "checksum")));
@@ -62,16 +63,22 @@ fn mismatch(algorithm: &str, wanted: &str, found: &str) -> Option<String> {
 
 /// Has Glance fetch the data itself.
 async fn import(at: &Endpoint<'_>, image: &Object, url: &str) -> Result<()> {
-    let method = json!({"method": {"name": "web-download", "uri": url}});
-    at.service.send(Request::post(format!("{}/import", at.path_of(&image.id))).json(method)).await?;
-    // A failed import puts the image back to `queued`, and names the stores that it failed for.
-    let failed = |image: &Object| !image.text("fault").is_empty();
-    let image = wait::holds(at, &image.id, |image| failed(image) || !at.kind.is_pending(image)).await?;
+    // The image names its import's task for as long as that runs, and is `queued` again after a failure.
+    let importing = |image: &Object| image.get("properties")["os_glance_import_task"].is_string();
+    if !importing(image) {
+        let method = json!({"method": {"name": "web-download", "uri": url}});
+        at.service.send(Request::post(format!("{}/import", at.path_of(&image.id))).json(method)).await?;
+    }
+    let image = wait::holds(at, &image.id, |image| {
+        !at.kind.is_pending(image) || (image.text("status") == "queued" && !importing(image))
+    })
+    .await?;
     if at.kind.is_pending(&image) { Err(Error::other("Glance could not download the image's URL")) } else { Ok(()) }
 }
 
 /// Returns the SHA-512 of what was sent. Data with the wrong digest is cut off before its end, so Glance drops it.
 async fn upload(at: &Endpoint<'_>, image: &Object, declared: &Fields, mut expected: Digests) -> Result<String> {
+    let _turn = at.service.client.uploads.acquire().await;
     let source = match declared.get("local_file_path") {
         Some(file) => {
             expected.push(("blake3", file["digest"].as_str().unwrap_or_default().to_owned()));

@@ -1,11 +1,13 @@
 //! Volumes, their copies and their types.
 
+use std::time::SystemTime;
+
 use async_trait::async_trait;
-use stackfleet_schemas::{Fields, Json, Object, json};
+use stackfleet_schemas::{Fields, Json, Microversion, Object, json};
 
 use crate::{
-    driver::{Driver, Endpoint, member, rest, text, wait, wire},
-    openstack::{Error, Request, Result},
+    driver::{Driver, Endpoint, member, read, rest, text, wait, wire},
+    openstack::{Error, Request, Result, escape},
 };
 
 pub struct Volume;
@@ -19,6 +21,14 @@ impl Driver for Volume {
     fn sending(&self, wire: &mut Json, _: Option<&Object>) {
         wire::take(wire, "os-vol-tenant-attr:tenant_id");
         wire::rename(wire, "volume_type_id", "volume_type");
+    }
+
+    async fn poll(&self, at: &Endpoint<'_>, ids: &[&str], since: SystemTime) -> Result<Vec<Object>> {
+        if ids.len() > read::FEW && at.service.newest_microversion().await? >= Microversion(3, 60) {
+            wait::recent(at, ids, since, ["updated_at=gte:", "status=creating"]).await
+        } else {
+            read::by_ids(at, ids).await
+        }
     }
 
     async fn settle(&self, at: &Endpoint<'_>, volume: &Object, _: &Fields) -> Result<Object> {
@@ -52,8 +62,7 @@ impl Driver for Volume {
 /// Cinder keeps its reasons apart from the volume.
 async fn explained(at: &Endpoint<'_>, id: &str, result: Result<Object>) -> Result<Object> {
     let Err(mut error) = result else { return result };
-    let query =
-        format!("messages?all_tenants=1&resource_uuid={}&sort=created_at:desc&limit=1", crate::openstack::escape(id));
+    let query = format!("messages?resource_uuid={}&sort=created_at:desc&limit=1", escape(id));
     let reply = at.service.send(Request::get(query)).await.unwrap_or_default();
     error.message.extend(reply["messages"][0]["user_message"].as_str().map(|reason| format!(": {reason}")));
     Err(error)

@@ -62,10 +62,10 @@ async fn run(args: &RunArgs, settings: &Settings, job: Job, consent: Consent<'_>
 }
 
 /// A create that an earlier run sent may still be running. Until it shows up or cannot any more, nothing is safe.
-async fn settled_plan(session: &Session<'_>, job: &Job) -> anyhow::Result<Plan> {
+async fn settled_plan(session: &Session, job: &Job) -> anyhow::Result<Plan> {
     let mut plan = session.plan(job).await?;
     if let Some(first) = plan.unsettled.first() {
-        let (seconds, count) = (session.settings.settle_time, report::counted(plan.unsettled.len(), "create"));
+        let (seconds, count) = (session.tuning.settle_time.as_secs(), report::counted(plan.unsettled.len(), "create"));
         report::notice(&format!("Waiting up to {seconds} s for {count} of an interrupted run, such as {first}."));
     }
     while !plan.unsettled.is_empty() {
@@ -75,7 +75,7 @@ async fn settled_plan(session: &Session<'_>, job: &Job) -> anyhow::Result<Plan> 
     Ok(plan)
 }
 
-fn approve(args: &RunArgs, session: &Session<'_>, job: &Job, plan: &Plan, consent: &Consent<'_>) -> anyhow::Result<()> {
+fn approve(args: &RunArgs, session: &Session, job: &Job, plan: &Plan, consent: &Consent<'_>) -> anyhow::Result<()> {
     if let Some(promise) = &consent.promise {
         promise.check(plan, session)?;
     }
@@ -128,7 +128,7 @@ fn approve(args: &RunArgs, session: &Session<'_>, job: &Job, plan: &Plan, consen
 
 async fn carry_out(
     args: &RunArgs,
-    session: &Session<'_>,
+    session: &Session,
     job: &Job,
     plan: &Plan,
     writer: &mut dyn Writer,
@@ -140,7 +140,7 @@ async fn carry_out(
         .filter(|header| session.ledger.header.as_ref() != Some(header));
     let mut result = Ok(plan.outputs.clone());
     if !plan.steps.is_empty() || !plan.records.is_empty() || (header.is_some() && session.ledger.binding().is_some()) {
-        let parallelism = session.settings.parallelism.get().into();
+        let parallelism = session.tuning.parallelism;
         let run = Run {
             stack: &origin.stack,
             plan,

@@ -48,7 +48,7 @@ struct Surroundings {
 }
 
 impl Surroundings {
-    async fn read(session: &Session<'_>, servers: &[(&str, &Object)]) -> anyhow::Result<Self> {
+    async fn read(session: &Session, servers: &[(&str, &Object)]) -> anyhow::Result<Self> {
         let kind = |name| kinds::named(name).with_context(|| format!("no kind is named {name}"));
         let kinds @ [project, network, floating_ip] = [kind("project")?, kind("network")?, kind("floating_ip")?];
         let home = session.hands.cloud.place.region.clone();

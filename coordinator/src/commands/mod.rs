@@ -6,6 +6,8 @@ mod inventory;
 mod output;
 mod saved_plan;
 mod session;
+#[cfg(test)]
+mod simulation;
 
 use anyhow::ensure;
 use tokio::signal::unix::{SignalKind, signal};

@@ -47,12 +47,12 @@ pub struct Promise {
 }
 
 impl Promise {
-    fn of(plan: &Plan, session: &Session<'_>) -> Self {
+    fn of(plan: &Plan, session: &Session) -> Self {
         let digests = plan.changes.iter().map(|(address, change)| (address.clone(), change.digest.clone())).collect();
         Self { cloud_id: session.hands.cloud.caller.cloud_id.clone(), digests }
     }
 
-    pub fn check(&self, plan: &Plan, session: &Session<'_>) -> anyhow::Result<()> {
+    pub fn check(&self, plan: &Plan, session: &Session) -> anyhow::Result<()> {
         let now = Self::of(plan, session);
         ensure!(now.cloud_id == self.cloud_id, "the saved plan was made for another cloud");
         let stale = self
@@ -70,7 +70,7 @@ impl Promise {
     }
 }
 
-pub fn save(path: &Path, job: Job, plan: &Plan, session: &Session<'_>) -> anyhow::Result<()> {
+pub fn save(path: &Path, job: Job, plan: &Plan, session: &Session) -> anyhow::Result<()> {
     let Config { origin, mut desired, .. } = job.config;
     let recipient = session.key.seal_key().recipient();
     // An expression holds the variables that it uses, and a secret may be among them.

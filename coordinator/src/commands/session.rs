@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::ensure;
-use stackfleet_agents::fleet::Nats;
+use stackfleet_agents::{fleet::Nats, openstack::Tuning};
 
 use crate::{
     cli::{ConfigArgs, RunArgs},
@@ -89,16 +89,16 @@ impl Backend {
     }
 }
 
-pub struct Session<'a> {
-    pub settings: &'a Settings,
+pub struct Session {
+    pub tuning: Tuning,
     pub ledger: Ledger,
     pub hands: Hands,
     pub key: FingerprintKey,
 }
 
-impl<'a> Session<'a> {
+impl Session {
     /// For a command that only reads.
-    pub async fn look(settings: &'a Settings, job: &Job, keeps_key: bool) -> anyhow::Result<Self> {
+    pub async fn look(settings: &Settings, job: &Job, keeps_key: bool) -> anyhow::Result<Self> {
         let backend = Backend::open(settings, &job.config.origin).await?;
         let ledger = backend.store().read(&job.config.origin.stack).await?;
         Self::start(settings, backend, job, ledger, keeps_key).await
@@ -106,7 +106,7 @@ impl<'a> Session<'a> {
 
     /// With `keeps_key`, a fingerprint key is stored if the config needs one and there is none.
     pub async fn start(
-        settings: &'a Settings,
+        settings: &Settings,
         backend: Backend,
         job: &Job,
         ledger: Ledger,
@@ -137,7 +137,7 @@ impl<'a> Session<'a> {
                 cloud.place.region
             );
         }
-        Ok(Self { settings, hands: Hands::new(agents, cloud, origin.folder.clone()), ledger, key })
+        Ok(Self { tuning: settings.tuning(), hands: Hands::new(agents, cloud, origin.folder.clone()), ledger, key })
     }
 
     fn fingerprint_key(
@@ -149,7 +149,8 @@ impl<'a> Session<'a> {
         let path = &settings.fingerprint_key_file;
         let needed = job.config.desired.resources.iter().any(Resource::has_secrets);
         if !needed {
-            return Ok(FingerprintKey::from_text(""));
+            // Only to recognise the fingerprints of secrets that have left the config, and may come back.
+            return Ok(FingerprintKey::load(path, false).unwrap_or_else(|_| FingerprintKey::from_text("")));
         }
         if !(job.options.rekey || job.options.destroy || job.options.as_is) {
             FingerprintKey::load(path, false)?.refuse_other_key(ledger, path)?;
@@ -160,7 +161,7 @@ impl<'a> Session<'a> {
     /// Observes and plans in turn, until the planner has nothing left to ask.
     pub async fn plan(&self, job: &Job) -> anyhow::Result<Plan> {
         let mut observed = Observed::default();
-        let settled_before = unix_time().saturating_sub(self.settings.settle_time.into());
+        let settled_before = unix_time().saturating_sub(self.tuning.settle_time.as_secs());
         loop {
             let (desired, cloud) = (&job.config.desired, &self.hands.cloud);
             match plan::draft(Inputs {

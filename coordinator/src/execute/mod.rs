@@ -3,6 +3,7 @@
 
 mod prepare;
 mod schedule;
+mod tally;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -21,12 +22,13 @@ use tokio_util::sync::CancellationToken;
 use self::{
     prepare::{Prepared, Results, Stage},
     schedule::Schedule,
+    tally::Tally,
 };
 use crate::{
     ledger::{Record, Writer, fingerprint::FingerprintKey, unix_time},
     link::{Arrival, Arrivals, Hands},
     model::{Term, Terms},
-    plan::{Plan, Refusal, Step, Work},
+    plan::{Plan, Step, Work},
 };
 
 pub struct Run<'a> {
@@ -72,11 +74,22 @@ pub async fn execute(
         .filter_map(|record| if let Record::Put(entry) = record { Some(&entry.address) } else { None })
         .collect();
     removals.retain(|record| !matches!(record, Record::Remove(address) if kept.contains(address)));
-    let mut executor = Executor::new(run, ledger.epoch(), arrivals, emit);
-    executor.records = [first, puts, removals].concat();
+    let mut executor = Executor {
+        epoch: ledger.epoch(),
+        schedule: Schedule::new(&plan.steps, run.parallelism),
+        tally: Tally::new(plan),
+        prepared: HashMap::new(),
+        accepted: HashMap::new(),
+        results: Results::new(),
+        lost: BTreeSet::new(),
+        records: [first, puts, removals].concat(),
+        run,
+        arrivals,
+        emit,
+    };
 
     let result = executor.drive(ledger, &mut inbox).await;
-    executor.wind_up(result.is_ok());
+    executor.tally.wind_up(|step| executor.schedule.running().contains(&step)).into_iter().for_each(executor.emit);
     executor.run.hands.withdraw_files().await;
     result?;
     let attribute = |address: &Address, name: &str| prepare::attribute(&executor.results, address, name);
@@ -96,63 +109,24 @@ struct Executor<'a> {
     arrivals: Arrivals,
     emit: &'a mut dyn FnMut(Event),
     schedule: Schedule<'a>,
-    dependents: Vec<Vec<usize>>,
-    /// How many steps each one still waits for.
-    waiting: Vec<usize>,
-    finished: Vec<bool>,
+    tally: Tally<'a>,
     prepared: HashMap<usize, Prepared<'a>>,
     /// The IDs of objects whose step is not over.
     accepted: HashMap<usize, String>,
     results: Results,
-    /// For each change that is not over: its unfinished steps, and the worst status so far.
-    open: HashMap<&'a Address, (usize, Status)>,
     lost: BTreeSet<(Place, Agent)>,
-    /// Not yet in the ledger; the events wait for them.
+    /// Not yet in the ledger.
     records: Vec<Record>,
-    events: Vec<Event>,
 }
 
 impl<'a> Executor<'a> {
-    fn new(run: Run<'a>, epoch: u64, arrivals: Arrivals, emit: &'a mut dyn FnMut(Event)) -> Self {
-        let steps = &run.plan.steps;
-        let mut dependents = vec![Vec::new(); steps.len()];
-        for (position, step) in steps.iter().enumerate() {
-            step.after.iter().for_each(|earlier| dependents[*earlier].push(position));
-        }
-        let counts = steps.iter().flat_map(|step| &step.owners).counts();
-        let stepless = run.plan.changes.iter().filter(|(address, _)| !counts.contains_key(address));
-        Self {
-            events: stepless
-                .map(|(address, change)| Event::Finished {
-                    address: address.clone(),
-                    id: change.id.clone(),
-                    status: Status::Done,
-                })
-                .collect(),
-            open: counts.into_iter().map(|(owner, steps)| (owner, (steps, Status::Done))).collect(),
-            schedule: Schedule::new(steps, run.parallelism),
-            waiting: steps.iter().map(|step| step.after.len()).collect(),
-            finished: vec![false; steps.len()],
-            prepared: HashMap::new(),
-            accepted: HashMap::new(),
-            results: Results::new(),
-            lost: BTreeSet::new(),
-            records: Vec::new(),
-            dependents,
-            run,
-            epoch,
-            arrivals,
-            emit,
-        }
-    }
-
     /// Commit to the ledger, then acknowledge the reports, then start what they made ready.
     async fn drive(
         &mut self,
         ledger: &mut dyn Writer,
         inbox: &mut mpsc::UnboundedReceiver<Arrival>,
     ) -> anyhow::Result<()> {
-        self.refuse_and_offer();
+        self.offer(self.tally.first_steps());
         let (lease_lost, mut stopping) = (ledger.lost(), false);
         let (mut arrived, mut ackers) = (Vec::new(), Vec::<Box<Acker>>::new());
         loop {
@@ -160,7 +134,7 @@ impl<'a> Executor<'a> {
             if !self.records.is_empty() {
                 ledger.commit(std::mem::take(&mut self.records)).await?;
             }
-            self.events.drain(..).for_each(&mut *self.emit);
+            self.tally.events.drain(..).for_each(&mut *self.emit);
             for acker in ackers.drain(..) {
                 // A lost acknowledgement only brings the report again.
                 drop(acker.ack().await);
@@ -192,35 +166,10 @@ impl<'a> Executor<'a> {
         }
     }
 
-    fn refuse_and_offer(&mut self) {
-        let steps = &self.run.plan.steps;
-        let refused = steps
-            .iter()
-            .enumerate()
-            .filter_map(|(position, step)| Some((position, step.refusal.clone()?)))
-            .collect_vec();
-        // Each gets its own reason, not that of an earlier one.
-        refused.iter().for_each(|(position, _)| self.finished[*position] = true);
-        for (position, refusal) in refused {
-            self.fail(
-                position,
-                match refusal {
-                    Refusal::Blocked(error) => Status::Failed { error },
-                    Refusal::HeldFor(blocked) => Status::Skipped { because: Some(blocked) },
-                },
-            );
-        }
-        let roots = steps.iter().positions(|step| step.after.is_empty()).collect();
-        self.offer(roots);
-    }
-
     fn offer(&mut self, mut ready: Vec<usize>) {
         while let Some(position) = ready.pop() {
-            if self.finished[position] {
-                continue;
-            }
             match Prepared::new(&self.run.plan.steps[position], &self.results, self.run.key) {
-                Err(error) => self.fail(position, Status::Failed { error }),
+                Err(error) => self.tally.fail(position, &Status::Failed { error }),
                 Ok(prepared) => match prepared.needless() {
                     Some(object) => ready.extend(self.succeed(position, &prepared, object.clone())),
                     None => {
@@ -243,7 +192,8 @@ impl<'a> Executor<'a> {
                 match route(&self.run, &self.run.plan.steps[positions[0]]).filter(|route| self.lost.contains(route)) {
                     Some((_, agent)) => positions.into_iter().for_each(|position| {
                         self.schedule.finish(position);
-                        self.fail(position, Status::Failed { error: format!("the {agent} agent is not answering") });
+                        self.tally
+                            .fail(position, &Status::Failed { error: format!("the {agent} agent is not answering") });
                     }),
                     None => tasks.push(self.task(&positions)?),
                 }
@@ -260,7 +210,7 @@ impl<'a> Executor<'a> {
             let recipient = prepared.has_secrets().then(|| hands.recipient(first.kind.api)).transpose()?;
             items.push(prepared.item(*position, recipient.as_ref())?);
             self.records.extend(prepared.intent(unix_time(), self.run.key));
-            self.events.push(Event::Started(plan.steps[*position].owners[0].clone()));
+            self.tally.events.push(Event::Started(plan.steps[*position].owners[0].clone()));
         }
         Ok(Task {
             id: uuid::Uuid::new_v4().to_string(),
@@ -307,7 +257,7 @@ impl<'a> Executor<'a> {
             Outcome::Unknown(error) => Status::Unknown { error },
         };
         self.schedule.finish(step);
-        self.fail(step, status);
+        self.tally.fail(step, &status);
     }
 
     fn give_up_on(&mut self, lost: (Place, Agent)) {
@@ -324,72 +274,10 @@ impl<'a> Executor<'a> {
     fn succeed(&mut self, position: usize, prepared: &Prepared<'_>, object: Object) -> Vec<usize> {
         let step = &self.run.plan.steps[position];
         self.records.extend(prepared.outcome(&object.id, Stage::Ready, self.run.key));
+        let ready = self.tally.succeed(position, matches!(step.work, Work::Create { .. }).then_some(&object.id));
         if !matches!(step.work, Work::Delete { .. }) {
             self.results.insert(step.owners[0].clone(), prepared.result(object));
         }
-        self.close(position, &Status::Done);
-        let dependents = std::mem::take(&mut self.dependents[position]);
-        dependents.iter().for_each(|dependent| self.waiting[*dependent] -= 1);
-        dependents.into_iter().filter(|dependent| self.waiting[*dependent] == 0).collect()
-    }
-
-    fn fail(&mut self, position: usize, status: Status) {
-        let skipped = match &status {
-            Status::Skipped { .. } => status.clone(),
-            _ => Status::Skipped { because: Some(self.run.plan.steps[position].owners[0].clone()) },
-        };
-        self.close(position, &status);
-        let mut queue = std::mem::take(&mut self.dependents[position]);
-        while let Some(dependent) = queue.pop() {
-            if !self.finished[dependent] {
-                self.close(dependent, &skipped);
-                queue.append(&mut self.dependents[dependent]);
-            }
-        }
-    }
-
-    /// Counts a step towards its changes, and reports those that it was the last of.
-    fn close(&mut self, position: usize, status: &Status) {
-        self.finished[position] = true;
-        let owners = &self.run.plan.steps[position].owners;
-        for (nth, owner) in owners.iter().enumerate() {
-            let Some((remaining, worst)) = self.open.get_mut(owner) else { continue };
-            *remaining -= 1;
-            match status {
-                Status::Done => {}
-                // A child that would have gone with its parent did not fail by itself.
-                Status::Failed { .. } | Status::Unknown { .. } if nth > 0 => {
-                    *worst = Status::Skipped { because: Some(owners[0].clone()) }
-                }
-                Status::Skipped { .. } if *worst != Status::Done => {}
-                _ => *worst = status.clone(),
-            }
-            if *remaining == 0 {
-                let id = self
-                    .results
-                    .get(owner)
-                    .map(|object| object.id.clone())
-                    .or_else(|| self.run.plan.changes.get(owner)?.id.clone());
-                self.events.push(Event::Finished { address: owner.clone(), id, status: worst.clone() });
-            }
-        }
-    }
-
-    fn wind_up(&mut self, cleanly: bool) {
-        let unknown = Status::Unknown { error: "the run ended before this was recorded".to_owned() };
-        if !cleanly {
-            for event in &mut self.events {
-                if let Event::Finished { status: status @ Status::Done, .. } = event {
-                    *status = unknown.clone();
-                }
-            }
-        }
-        for position in 0..self.finished.len() {
-            if !self.finished[position] {
-                let running = self.schedule.running().contains(&position);
-                self.close(position, if running { &unknown } else { &Status::Skipped { because: None } });
-            }
-        }
-        self.events.drain(..).for_each(&mut *self.emit);
+        ready
     }
 }

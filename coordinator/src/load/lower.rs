@@ -9,7 +9,7 @@ use std::{
 use itertools::Itertools;
 use stackfleet_schemas::{
     Address, Field, Fields, Json, KindRef,
-    field::{Fallback, Mode},
+    field::{Compare, Fallback, Mode},
     kind::{Placement, Shape},
     kinds, plain,
 };
@@ -18,10 +18,11 @@ use super::{
     controls,
     keys::{Keys, path_of},
     node::{Key, Node, Value},
+    render,
 };
 use crate::{
     diagnostic::{Diagnostic, Span},
-    model::{Controls, Resource, Term},
+    model::{Controls, Resource, Term, digest},
 };
 
 pub struct Lowering<'a> {
@@ -188,6 +189,9 @@ impl Lowering<'_> {
                     (_, term) => (field.name, term),
                 };
                 resource.field_spans.insert(name, node.span);
+                if field.compare == Compare::AsWritten {
+                    resource.written.insert(name.to_owned(), digest(&render::value(node)));
+                }
                 if resource.fields.insert(name.to_owned(), term).is_some() {
                     self.errors
                         .extend(node.error(format!("`{}` stands for `{name}`, so give only one of them", field.name)));
@@ -224,7 +228,7 @@ impl Lowering<'_> {
                 let (name, scope): (Vec<_>, Vec<_>) = lookup.fields.iter().partition(|(field, _)| *field == "name");
                 name.into_iter().chain(scope).map(|(_, term)| self.spell(term)).join("@")
             }
-            _ => crate::model::digest(term),
+            _ => digest(term),
         }
     }
 

@@ -44,7 +44,7 @@ fn entry(kind: Option<KindRef>, node: &Node) -> Json {
 }
 
 /// An expression that needs the cloud stays one, after the variables that it uses.
-fn value(node: &Node) -> Json {
+pub fn value(node: &Node) -> Json {
     match &node.value {
         Value::Later(later) => format!(
             "{}{}",

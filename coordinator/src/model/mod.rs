@@ -28,6 +28,8 @@ pub struct Resource {
     /// Set when the object must exist already, and is used without being owned.
     pub lookup: Option<Lookup>,
     pub controls: Controls,
+    /// For each field that is compared as written, a digest of its text.
+    pub written: BTreeMap<String, String>,
     #[serde(skip)]
     pub span: Option<Span>,
     #[serde(skip)]
@@ -66,6 +68,7 @@ impl Resource {
             fields: Terms::new(),
             lookup: None,
             controls: Controls::default(),
+            written: BTreeMap::new(),
             span,
             field_spans: BTreeMap::new(),
         }

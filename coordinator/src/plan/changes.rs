@@ -22,6 +22,7 @@ use super::{
 };
 use crate::{
     diagnostic::Diagnostic,
+    ledger::Entry,
     model::{Term, digest},
 };
 
@@ -39,15 +40,19 @@ pub fn describe<'a>(
     for (entry, object) in removals.released.iter().filter(|(entry, _)| selected(&entry.address)) {
         changes.insert(entry.address.clone(), Change::new(entry.kind, Action::Release, Some(object)));
     }
-    for each in removals.retiring.iter().filter(|each| each.entry.retiring && selected(&each.owner)) {
-        changes.insert(each.address.clone(), Change::new(each.entry.kind, Action::Release, Some(each.object)));
-    }
     for decision in decisions.managed().filter(|decision| selected(&decision.resource.address)) {
         changes.extend(of_decision(view, decision).map(|change| (decision.resource.address.clone(), change)));
     }
 
     let protected: HashSet<&Address> =
         view.desired.resources.iter().filter(|each| each.controls.protect).map(|each| &each.address).collect();
+    let guard = |address: &Address, entry: Option<&Entry>, action: Action| {
+        if protected.contains(address) || entry.is_some_and(|entry| entry.protect) {
+            let span = decisions.get(address).and_then(|decision| decision.resource.span);
+            let error = Diagnostic::new(span, format!("`{address}` is protected, and this plan would {action} it"));
+            view.fail(error.help("to allow that, first apply the entry as it was, with `protect: false`"));
+        }
+    };
     for removal in removals.list.iter().filter(|removal| selected(&removal.address)) {
         let change = changes.entry(removal.address.clone()).or_insert_with(|| of_removal(view, removal));
         change.blockers.clone_from(&removal.blockers);
@@ -63,13 +68,19 @@ pub fn describe<'a>(
             (_, []) => None,
             (_, casualties) => Some(format!("it takes along what others added: {}", casualties.join("; "))),
         };
-        if protected.contains(&removal.address) || removal.entry.is_some_and(|entry| entry.protect) {
-            let span = decisions.get(&removal.address).and_then(|decision| decision.resource.span);
-            let error = Diagnostic::new(
-                span,
-                format!("`{}` is protected, and this plan would {} it", removal.address, change.action),
-            );
-            view.fail(error.help("to allow that, first apply the entry as it was, with `protect: false`"));
+        guard(&removal.address, removal.entry, change.action);
+    }
+    for old in removals.retiring.iter().filter(|each| selected(&each.owner)) {
+        let action = if old.is_kept() { Action::Release } else { Action::Delete };
+        let address = if old.entry.retiring { &old.address } else { &old.owner };
+        let change =
+            changes.entry(address.clone()).or_insert_with(|| Change::new(old.entry.kind, action, Some(old.object)));
+        if old.is_kept() {
+            let after = Some(Shown::words("is retired, not deleted"));
+            change.fields.push(FieldChange { name: "the old one", before: None, after, forces_replacement: false });
+        } else {
+            change.data_loss = Some(format!("the old {} is deleted once the new one is there", old.entry.kind));
+            guard(address, Some(old.entry), change.action);
         }
     }
 
@@ -156,14 +167,6 @@ fn of_decision(view: &View<'_>, decision: &Decision<'_>) -> Option<Change> {
         view.fail(
             resource.error("", format!("`{}` is protected, and {}", resource.address, erased.unwrap_or_default())),
         );
-    }
-    if decision.retires() {
-        fields.push(FieldChange {
-            name: "the old one",
-            before: None,
-            after: Some(Shown::words("is retired, not deleted")),
-            forces_replacement: false,
-        });
     }
     Some(Change { fields, moved_from, digest, data_loss: erased.map(str::to_owned), ..change })
 }

@@ -69,11 +69,12 @@ impl<'a> Decision<'a> {
         open.filter_map(|(name, term)| Some((name.clone(), term.known()?.clone()))).collect()
     }
 
-    /// Whether its old object is set aside when it is replaced, rather than deleted.
-    pub fn retires(&self) -> bool {
-        let option =
-            self.resource.kind.retires.and_then(|(option, value)| Some(*self.terms.get(option)?.known()? == value));
-        option == Some(true) && matches!(self.fate, Fate::Replace(object) if !self.resource.kind.is_pending(object))
+    /// Whether its replacement is made before the old object goes. One with a fixed ID cannot be.
+    pub fn supersedes(&self) -> bool {
+        let kind = self.resource.kind;
+        kind.retires.is_some()
+            && !self.terms.contains_key(kind.mark)
+            && matches!(self.fate, Fate::Replace(object) if !kind.is_pending(object))
     }
 }
 
@@ -175,7 +176,10 @@ impl<'a> Decisions<'a> {
             return;
         }
         let fate = match self.trusted(view, &self.list[position]) {
-            Some(id) => Ok(Fate::Trusted(id)),
+            Some(id) => {
+                self.list[position].terms = self.references(self.list[position].resource);
+                Ok(Fate::Trusted(id))
+            }
             None => self.fate(view, position),
         };
         self.list[position].fate = view.attempt(fate).unwrap_or(Fate::Undecided);
@@ -214,6 +218,14 @@ impl<'a> Decisions<'a> {
         (resource.fields.iter().filter(|(_, term)| term.is_secret()).all(same_secret)
             && compared.flat_map(|(_, term)| term.attributes()).all(stands))
         .then_some(id)
+    }
+
+    /// The references of a resource that is not looked at, since others' order may still go by them.
+    fn references(&self, resource: &Resource) -> Terms {
+        let id =
+            |address: &Address, name: &str| Some(Term::Known(self.get(address)?.id().filter(|_| name == "id")?.into()));
+        let references = resource.fields.iter().filter(|(_, term)| matches!(term, Term::Attribute(..)));
+        references.filter_map(|(name, term)| Some((name.clone(), term.resolve(&id).ok()?))).collect()
     }
 
     /// Adds the `wanted` fields to the decision's terms. Each is asked about before any is waited for, so that one

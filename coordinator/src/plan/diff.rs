@@ -17,7 +17,7 @@ use super::{
 use crate::{
     diagnostic::Diagnostic,
     ledger::{Entry, fingerprint},
-    model::{Resource, Term, digest},
+    model::{Resource, Term},
 };
 
 #[derive(Default)]
@@ -131,8 +131,9 @@ fn members(
     let wanted = positions(&declared.iter().filter_map(Term::known).cloned().collect_vec());
     let former = decision.entry.and_then(|entry| entry.options.get(field.name));
     let ours = positions(former.map_or(&[], items));
-    // On an object that we made, what is there when the list is first declared is the service's default.
-    let is_first = former.is_none() && decision.entry.is_some_and(|entry| !entry.adopted);
+    // On an object that we made, what it refers to when the list is first declared is the service's default.
+    let is_first =
+        matches!(element, Type::Reference(_)) && former.is_none() && decision.entry.is_some_and(|entry| !entry.adopted);
     let exact = field.mode == Mode::Updatable && (decision.resource.controls.exclusive || is_first);
 
     let mut kept = Vec::new();
@@ -157,9 +158,7 @@ pub fn written_key(field: &Field) -> String {
 pub fn is_rewritten(resource: &Resource, entry: Option<&Entry>, field: &Field) -> bool {
     let watched = field.compare == Compare::AsWritten && !resource.controls.ignore.contains(field.name);
     watched
-        && entry.is_some_and(|entry| {
-            entry.fingerprints.get(&written_key(field)) != resource.fields.get(field.name).map(digest).as_ref()
-        })
+        && entry.is_some_and(|entry| entry.fingerprints.get(&written_key(field)) != resource.written.get(field.name))
 }
 
 /// For a field that is not compared by its value in the cloud.
@@ -175,7 +174,8 @@ fn has_changed(view: &View<'_>, entry: Option<&Entry>, field: &Field, wanted: &T
         _ if object.fields.get(field.name).is_some_and(|found| field.satisfied_by(value, found)) => false,
         // A secret's fingerprint needs the ID. The intent's create carried it, but it may have changed since.
         None if entry.id().is_none() && field.secret => resendable,
-        None => true,
+        // Leaving a flag out is the same as sending false.
+        None => *value != false,
         Some(recorded) if !view.key.made(recorded) => resendable && !entry.adopted,
         Some(recorded) => *recorded != fingerprint::of(view.key, &object.id, field, value),
     }
@@ -185,7 +185,10 @@ fn has_changed(view: &View<'_>, entry: Option<&Entry>, field: &Field, wanted: &T
 fn add_readiness(decision: &Decision<'_>, object: &Object, comparison: &mut Comparison) {
     let kind = decision.resource.kind;
     let failure = kind.failure(object);
-    let unfinished = kind.is_pending(object) && decision.entry.is_none_or(|entry| entry.digest.is_empty());
+    // Data that the service went on fetching after we left has not been checked.
+    let unchecked = kind.fields.iter().any(Field::is_content) && decision.entry.is_some_and(|entry| !entry.adopted);
+    let unfinished =
+        (kind.is_pending(object) || unchecked) && decision.entry.is_none_or(|entry| entry.digest.is_empty());
     if let Some(field) = kind.field("status").filter(|_| failure.is_some() || unfinished) {
         let replaces = failure.is_some() && decision.entry.is_some_and(|entry| entry.stillborn);
         comparison.differences.push(Difference { field, after: Term::Known("ready".into()), replaces });

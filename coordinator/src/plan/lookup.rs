@@ -91,8 +91,8 @@ fn by_name<'a>(
         return view.matching(kind, region, &pattern);
     }
     let mut found = view.matching(kind, region, &pattern)?;
-    if lookup.declared {
-        // Its children would write to it, so another project's counts only if that project shares it.
+    if lookup.declared || kind.field("visibility").is_some() {
+        // An entry's children would write to it, and a private object cannot be used: another project's must be shared.
         let home = home()?;
         found.retain(|object| object.is_shared() || Some(object.get("project")) == home.as_ref());
     }
@@ -101,7 +101,9 @@ fn by_name<'a>(
     }
     if found.len() > 1 {
         let home = home()?;
+        narrow(&mut found, |object| !kind.is_pending(object) && *object.get("hidden") != true);
         narrow(&mut found, |object| Some(object.get("project")) == home.as_ref());
+        narrow(&mut found, |object| object.text("visibility") == "public");
     }
     Ok(found)
 }

@@ -1,6 +1,6 @@
 //! Before a delete: who else uses the object, and what the service would leave behind.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use stackfleet_schemas::{Field, KindRef, Object, field::OnDelete, fields, kind::Nature, kinds, message::Question};
 
@@ -41,6 +41,15 @@ pub fn inspect<'a>(view: &View<'a>, decisions: &Decisions<'a>, removals: &mut Re
     }
 
     let clearing = Clearing::new(view, decisions, removals);
+    let released = removals
+        .released
+        .iter()
+        .map(|(entry, object)| ((entry.kind, entry.region.as_str(), object.id.as_str()), &entry.address));
+    let kept = decisions.iter().filter(|each| each.resource.lookup.as_ref().is_none_or(|lookup| lookup.declared));
+    let declared: HashMap<Handle<'a>, _> = kept
+        .filter_map(|each| Some(((each.resource.kind, each.region, each.id()?), &each.resource.address)))
+        .chain(released)
+        .collect();
     let mut findings = Vec::new();
     for removal in &removals.list {
         let (mut blockers, mut casualties) = (BTreeSet::new(), BTreeSet::new());
@@ -63,6 +72,12 @@ pub fn inspect<'a>(view: &View<'a>, decisions: &Decisions<'a>, removals: &mut Re
                 }
             }
         }
+        let taken_along = removal
+            .kind
+            .targets(&removal.object.fields)
+            .filter(|each| each.reference.on_delete == OnDelete::Owns && each.kind.nature == Nature::Precious);
+        let staying = taken_along.filter_map(|each| declared.get(&view.handle(&each, removal.region)));
+        blockers.extend(staying.map(|address| format!("{address}, which would be deleted with it")));
         findings.push((blockers, casualties));
     }
     for (removal, (blockers, casualties)) in removals.list.iter_mut().zip(findings) {

@@ -63,7 +63,14 @@ impl Recorder<'_, '_> {
             options: remembered
                 .filter_map(|field| Some((field.name.to_owned(), decision.terms.get(field.name)?.known()?.clone())))
                 .collect(),
-            fingerprints: given().flat_map(|field| self.fingerprints(decision, field)).flatten().collect(),
+            // Also of fields that have left the config, so that putting one back as it was changes nothing.
+            fingerprints: resource
+                .kind
+                .fields
+                .iter()
+                .flat_map(|field| self.fingerprints(decision, field))
+                .flatten()
+                .collect(),
             protect: resource.controls.protect,
             stillborn: false,
             retiring: false,
@@ -85,7 +92,7 @@ impl Recorder<'_, '_> {
         };
         let of_text = match (field.compare, decision.fate) {
             (Compare::AsWritten, Fate::Keep(_)) if ignored => recorded(&written_key(field)),
-            (Compare::AsWritten, _) => resource.fields.get(field.name).map(model::digest),
+            (Compare::AsWritten, _) => resource.written.get(field.name).cloned(),
             _ => None,
         };
         [of_value.map(|value| (field.name.to_owned(), value)), of_text.map(|text| (written_key(field), text))]
@@ -126,6 +133,7 @@ impl Recorder<'_, '_> {
                 address: each.address.clone(),
                 tie: Tie::Id(each.object.id.clone()),
                 retiring: true,
+                options: each.options.clone(),
                 ..each.entry.clone()
             };
             records
@@ -135,7 +143,7 @@ impl Recorder<'_, '_> {
         }
 
         for decision in
-            self.decisions.managed().filter(|decision| selected(&decision.resource.address) && !decision.retires())
+            self.decisions.managed().filter(|decision| selected(&decision.resource.address) && !decision.supersedes())
         {
             let address = &decision.resource.address;
             let now = match (decision.fate, decision.entry) {

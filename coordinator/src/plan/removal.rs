@@ -4,7 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Address, Json, KindRef, Object, fields,
+    Address, Fields, Json, KindRef, Object,
+    field::Mode,
+    fields,
     kind::{Collection, Nature, Watch},
     kinds,
     message::Question,
@@ -50,7 +52,7 @@ impl<'a> Removal<'a> {
     }
 }
 
-/// A superseded object, which is set aside once its successor is there.
+/// A superseded object, which goes, or is set aside, once its successor is there.
 pub struct Retirement<'a> {
     /// The successor's address.
     pub owner: Address,
@@ -58,6 +60,24 @@ pub struct Retirement<'a> {
     pub address: Address,
     pub entry: &'a Entry,
     pub object: &'a Object,
+    /// The successor's options, which say what becomes of it.
+    pub options: Fields,
+}
+
+impl<'a> Retirement<'a> {
+    fn new(decisions: &Decisions<'a>, owner: Address, address: Address, entry: &'a Entry, object: &'a Object) -> Self {
+        let is_option =
+            |(name, _): &(String, Json)| entry.kind.field(name).is_some_and(|field| field.mode == Mode::Option);
+        let options = decisions.get(&owner).map(|successor| successor.known().into_iter().filter(is_option).collect());
+        Self { owner, address, entry, object, options: options.unwrap_or_else(|| entry.options.clone()) }
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.entry
+            .kind
+            .retires
+            .is_some_and(|(option, value)| self.options.get(option).is_some_and(|given| given == value))
+    }
 }
 
 #[derive(Default)]
@@ -88,13 +108,14 @@ pub fn all<'a>(view: &View<'a>, decisions: &Decisions<'a>) -> Removals<'a> {
     let mut removals = Removals::default();
     for decision in decisions.managed() {
         let owner = &decision.resource.address;
-        if let (Fate::Replace(object), Some(entry), true) = (decision.fate, decision.entry, decision.retires()) {
-            removals.retiring.push(Retirement {
-                owner: owner.clone(),
-                address: owner.join(object.id.as_str()),
+        if let (Fate::Replace(object), Some(entry), true) = (decision.fate, decision.entry, decision.supersedes()) {
+            removals.retiring.push(Retirement::new(
+                decisions,
+                owner.clone(),
+                owner.join(object.id.as_str()),
                 entry,
                 object,
-            });
+            ));
         } else if let Fate::Replace(object) = decision.fate {
             let region = decision.entry.map_or(decision.region, |entry| &entry.region);
             removals.add(Removal::new(
@@ -164,7 +185,7 @@ fn add_departures<'a>(view: &View<'a>, decisions: &Decisions<'a>, removals: &mut
                 .split_last()
                 .map(|(_, owner)| owner.iter().cloned().collect())
                 .unwrap_or_default();
-            removals.retiring.push(Retirement { owner, address: entry.address.clone(), entry, object: removal.object });
+            removals.retiring.push(Retirement::new(decisions, owner, entry.address.clone(), entry, removal.object));
             continue;
         }
         let stays = match entry.kind.nature {

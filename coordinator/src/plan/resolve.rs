@@ -1,10 +1,11 @@
 //! What one resource's attribute will be, as far as that is known before the apply.
 
-use stackfleet_schemas::{Address, Field, Json, Object, field::Compare, types::Type};
+use stackfleet_schemas::{Address, Field, Json, Object, field::Compare, items, types::Type};
 
 use super::{
     Halt,
     decide::{Decision, Decisions, Fate},
+    diff::Difference,
     view::View,
 };
 use crate::model::{Resource, Term};
@@ -51,7 +52,7 @@ impl<'a> Decisions<'a> {
                 ));
             }
             Fate::Keep(_) if decision.difference(name).is_some() => return Ok(declared()),
-            Fate::Keep(_) if is_affected(decision, field) => return Ok(None),
+            Fate::Keep(object) if is_affected(decision, object, field) => return Ok(None),
             Fate::Uses(object) | Fate::Keep(object) => object,
             Fate::Trusted(id) => view.by_id(resource.kind, decision.region, id)?.ok_or_else(|| {
                 resource.error("", format!("`{address}` is gone from the cloud; plan without --refresh=false"))
@@ -67,9 +68,22 @@ impl<'a> Decisions<'a> {
 }
 
 /// Whether changing other fields may change this one.
-fn is_affected(decision: &Decision<'_>, field: &Field) -> bool {
-    let source = field.first_of.map(|(list, _)| list);
-    decision.differences().iter().any(|each| source == Some(each.field.name) || each.field.travels_with(field))
+fn is_affected(decision: &Decision<'_>, object: &Object, field: &Field) -> bool {
+    decision.differences().iter().any(|Difference { field: other, after, .. }| match field.first_of {
+        Some((list, key)) => list == other.name && !keeps_first(other, after, items(object.get(list)), key),
+        None => field.follows == Some(other.name) || other.digest_in == Some(field.name) || other.travels_with(field),
+    })
+}
+
+/// Whether the first element of the list `after` is one that is there already, with a value for `key`.
+fn keeps_first(list: &Field, after: &Term, found: &[Json], key: &str) -> bool {
+    let first = match after {
+        Term::List(terms) => terms.first().and_then(Term::known),
+        whole => whole.known().and_then(|list| items(list).first()),
+    };
+    first.is_some_and(|first| {
+        found.iter().any(|each| list.ty.element().satisfied_by(first, each) && !each[key].is_null())
+    })
 }
 
 pub fn derived(decision: &Decision<'_>, object: &Object) -> Object {

@@ -72,7 +72,7 @@ pub struct Kind {
     pub after_every: Option<&'static str>,
     /// Fields that every update carries, changed or not.
     pub resends: &'static [&'static str],
-    /// With this option at this value, a replacement is made first and the old object is set aside, not deleted.
+    /// A replacement is made first. With this option at this value, the old object is then set aside, not deleted.
     pub retires: Option<(&'static str, &'static str)>,
     pub consumes: Vec<Consumption>,
 }

@@ -37,7 +37,6 @@ fn image() -> Kind {
             text("properties").map(),
             text("tags").set(),
             integer("size_bytes", 0).wire("size").computed(),
-            text("fault").wire("os_glance_failed_import").computed(),
         ])
         .identity(&["project", "name"])
         .mark("image_id")
@@ -60,6 +59,12 @@ fn check_image(fields: &mut Fields) -> Result<(), (&'static str, String)> {
     let text = |name| fields.get(name).and_then(Json::as_str);
     if text("image_source_url").is_some_and(|url| !url.starts_with("http://") && !url.starts_with("https://")) {
         return Err(("image_source_url", "expected an http or https URL; a file is `local_file_path`".into()));
+    }
+    if text("image_source_url").and_then(|url| url.split('/').nth(2)).is_some_and(|authority| authority.contains('@')) {
+        return Err((
+            "image_source_url",
+            "a URL is shown in plans, so it cannot hold a password; download the file first".into(),
+        ));
     }
     let by_glance = fields.get("web_download") == Some(&Json::Bool(true));
     match text("checksum").map(parse_checksum) {

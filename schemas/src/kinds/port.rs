@@ -51,6 +51,7 @@ fn port() -> Kind {
             text("host_id").wire("binding:host_id"),
             any("profile").wire("binding:profile").computed(),
             tags(),
+            text("created_at").computed(),
             ip("ip_address").first_of("fixed_ips", "ip_address"),
         ])
         .identity(&["project", "network", "name"])

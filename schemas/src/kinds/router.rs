@@ -111,7 +111,7 @@ fn floating_ip() -> Kind {
             reference("subnet", "subnet", "subnet_id").foreign().as_written().create_only(),
             reference("port", "port", "port_id").nullable(),
             reference("server", "server", "").short_for("port"),
-            ip("fixed_ip").wire("fixed_ip_address"),
+            ip("fixed_ip").wire("fixed_ip_address").follows("port"),
             dns_name("dns_name").create_only(),
             dns_name("dns_domain").create_only(),
             qos_policy(),
@@ -120,6 +120,7 @@ fn floating_ip() -> Kind {
         ])
         .identity(&["project", "name"])
         .also_known_by("address")
+        .resends(&["port", "fixed_ip"])
         .after("pool", &["network", "subnet"])
         .after("pool", &["network", "rbac_policy"])
         .after("port", ROUTED)

@@ -129,10 +129,11 @@ impl<'p, 'a> Builder<'p, 'a> {
         }
     }
 
-    pub(super) fn add_retirement(&mut self, Retirement { owner, address, entry, object }: &Retirement<'a>) {
+    pub(super) fn add_retirement(&mut self, retirement: &Retirement<'a>) {
+        let Retirement { owner, address, entry, object, .. } = retirement;
         let work = Work::Delete {
             object: (*object).clone(),
-            options: fields([("retiring", true)]),
+            options: fields([("retiring", retirement.is_kept())]),
             forget: vec![address.clone()],
         };
         let node = self.add(if entry.retiring { address } else { owner }, entry.kind, &entry.region, work);

@@ -166,10 +166,10 @@ impl<'p, 'a> Builder<'p, 'a> {
 /// Unchanged fields that an update must carry all the same.
 fn context(decision: &Decision<'_>, object: &Object) -> Terms {
     let kind = decision.resource.kind;
-    let resuming = kind.is_pending(object);
+    let resuming = decision.difference("status").is_some();
     let goes_along = |field: &&Field| {
         (field.mode == Mode::Option && !field.separate)
-            || (resuming && field.separate && field.compare == Compare::Fingerprint)
+            || (resuming && field.is_content())
             || kind.resends.contains(&field.name)
             || decision.differences().iter().any(|each| each.field.travels_with(field))
     };
