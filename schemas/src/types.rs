@@ -66,7 +66,14 @@ impl Type {
         let word = text.trim();
         match self {
             Self::Text | Self::Reference(_) => Some(text.into()),
-            Self::Integer { min, max } => word.parse().ok().filter(|n| (*min..=*max).contains(n)).map(Json::from),
+            // Spreadsheets write 40 as 40.0.
+            Self::Integer { min, max } => word
+                .strip_suffix(".0")
+                .unwrap_or(word)
+                .parse()
+                .ok()
+                .filter(|n| (*min..=*max).contains(n))
+                .map(Json::from),
             Self::Number => word.parse().ok().and_then(serde_json::Number::from_f64).map(Json::Number),
             Self::Flag => match word.to_ascii_lowercase().as_str() {
                 "true" | "yes" | "on" => Some(true.into()),

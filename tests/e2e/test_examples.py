@@ -57,7 +57,7 @@ def test_research(stack, cloud):
 
 
 @pytest.mark.both_modes
-def test_tenants_from_a_spreadsheet(stack, cloud):
+def test_tenants_from_a_spreadsheet(stack, cloud, proxy):
     before = cloud.census()
     use(stack, "tenants")
     outputs = stack.apply().json["outputs"]
@@ -71,6 +71,11 @@ def test_tenants_from_a_spreadsheet(stack, cloud):
     assert (volume["os-vol-tenant-attr:tenant_id"], volume["attachments"][0]["server_id"]) == (project, first)
     (address,) = cloud.all("floatingips", project_id=project)
     assert (address["port_details"]["device_id"], address["floating_ip_address"]) == (first, outputs["chemistry"])
+
+    proxy.calls.clear()
+    assert stack.run("output", "--json").json == outputs
+    assert stack.run("inventory").stdout.count("ansible_host") == 6
+    assert proxy.seen("quota|/routers|/volumes") == []
 
     rendered = yaml.safe_load(stack.run("render").stdout)
     assert rendered["networks"]["botany"] == {"project": "botany", "subnets": {"main": {"cidr": "10.64.0.0/24"}}}

@@ -182,7 +182,6 @@ class TestALargeImage:
         peaks = {"coordinator": usage.ru_maxrss / 1024} | {
             name: peak_megabytes(each.pid) for name, each in (fleet.processes if fleet else {}).items()
         }
-        print(peaks)
         assert cloud.one("images", "i", status="active")["size"] == size
         stack.assert_converged()
         stack.destroy()

@@ -22,7 +22,8 @@ struct Inventory {
 }
 
 pub async fn inventory(args: &InventoryArgs, settings: &Settings) -> anyhow::Result<Exit> {
-    let job = Job::as_is(&args.config)?;
+    let mut job = Job::as_is(&args.config, |resource| resource.kind.name == "server")?;
+    job.config.desired.outputs.clear();
     let session = Session::look(settings, &job, false).await?;
     let objects = session.plan(&job).await?.objects;
     let servers = objects

@@ -40,9 +40,13 @@ impl Job {
         })
     }
 
-    /// To look at the stack as it is.
-    pub fn as_is(args: &ConfigArgs) -> anyhow::Result<Self> {
-        Ok(Self { config: super::load_nonempty(args)?, options: Options { as_is: true, ..Options::default() } })
+    /// To look at the `wanted` resources, and the outputs, as they are.
+    pub fn as_is(args: &ConfigArgs, wanted: impl Fn(&&Resource) -> bool) -> anyhow::Result<Self> {
+        let config = super::load_nonempty(args)?;
+        let selection = Selection::Exactly(
+            config.desired.resources.iter().filter(wanted).map(|each| each.address.clone()).collect(),
+        );
+        Ok(Self { config, options: Options { as_is: true, selection, ..Options::default() } })
     }
 }
 

@@ -139,9 +139,20 @@ impl Expander<'_> {
                 used.into_iter().map(|(name, value)| (name.clone(), used_part(&name, json!(value), &paths))).collect();
             return Ok(Value::Later(Arc::new((source.to_owned(), used))));
         }
-        let result = expression::render(source, used.into()).map_err(failed)?;
+        let result = expression::render(source, used.into())
+            .map_err(|message| failed(self.missing_key(source).unwrap_or(message)))?;
         self.nodes += result.as_array().map_or(0, Vec::len).min((MOST_NODES - 1).saturating_sub(self.nodes));
         Ok(Node::from_json(result, span).value)
+    }
+
+    /// The evaluator says only that something is undefined.
+    fn missing_key(&self, source: &str) -> Option<String> {
+        expression::variable_paths(source).ok()?.iter().sorted().find_map(|path| {
+            let (name, key) = path.split('.').next_tuple()?;
+            let value = json!(self.scope.get(name)?.as_ref()?);
+            let keys = value.as_object().filter(|entries| !entries.contains_key(key))?.keys();
+            Some(format!("`{name}` has no `{key}`; it has: {}", keys.format(", ")))
+        })
     }
 
     fn tagged(&mut self, tag: &str, argument: &Node) -> Result<Value, Diagnostic> {

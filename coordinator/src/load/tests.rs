@@ -58,6 +58,8 @@ error: there is no section `netwroks`
 fn each_kind_of_mistake_names_its_cause() {
     for (text, cause) in [
         ("a: [", "not valid YAML"),
+        ("groups: {g: {for_each: [{Name: a}], name: '{{ item.name }}'}}", "`item` has no `name`; it has: Name"),
+        ("groups: {g: {for_each: [{name: }], name: '{{ item.name }}-staff'}}", "a value in this text is empty"),
         ("groups:\n  g: \"Physics\" – staff", "not valid YAML"),
         ("security_groups:\n  g:\n    rules:\n      - # {protocol: tcp}\n", "is empty"),
         ("role_assignments: [{role: , user: u, project: p}]", "needs `role`"),

@@ -27,6 +27,14 @@ impl Expression {
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    // An empty CSV cell must not become the word "none" in a name.
+    environment.set_formatter(|output, state, value| match value.is_none() {
+        true => Err(Error::new(
+            ErrorKind::InvalidOperation,
+            "a value in this text is empty; give it one, or use `| default('', true)`",
+        )),
+        false => minijinja::escape_formatter(output, state, value),
+    });
     environment.set_fuel(Some(FUEL));
     // Shell scripts are full of `${#`, so comments get delimiters that no script has.
     let syntax = SyntaxConfig::builder()

@@ -112,7 +112,8 @@ pub fn all<'a>(view: &View<'a>) -> Decisions<'a> {
     decisions.claim_entries(view);
     // A lookup is made only when something that is being looked at needs it.
     for (position, resource) in resources.iter().enumerate() {
-        if resource.lookup.as_ref().is_none_or(|lookup| lookup.declared && !view.options.skip_refresh) {
+        let is_wanted = !view.options.as_is || view.options.selection.includes(&resource.address);
+        if is_wanted && resource.lookup.as_ref().is_none_or(|lookup| lookup.declared && !view.options.skip_refresh) {
             decisions.decide(view, position);
         }
     }

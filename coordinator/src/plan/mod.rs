@@ -51,7 +51,7 @@ pub struct Options {
     /// Take unchanged declarations on trust.
     pub skip_refresh: bool,
     pub rekey: bool,
-    /// Find each declaration's object, and plan no change.
+    /// Find the objects of the selection and of the outputs, and plan no change.
     pub as_is: bool,
     pub selection: Selection,
 }

@@ -171,7 +171,7 @@ fn volume_attachment() -> Kind {
     Kind::new("volume_attachment", Nova)
         .microversion(2, 60)
         .fields([
-            parent("server", "server_id"),
+            parent("server", "server_id").cascades(),
             parent("volume", "volume_id"),
             text("device").computed(),
             text("tag").write_only().create_only(),
