@@ -92,16 +92,24 @@ SHARED_IMAGE = (
 MAPPING = [{"local": [{"user": {"name": "{0}"}}], "remote": [{"type": "REMOTE_USER"}]}]
 MAPPINGS = f"mappings: {{m: {{rules: {MAPPING}}}, other: {{rules: {MAPPING}}}}}\nidentity_providers: {{i: {{}}}}"
 ROUTE = {"destination": "10.9.0.0/24", "nexthop": "10.0.0.9"}
+USER_OPTIONS = {
+    "ignore_change_password_upon_first_use": True,
+    "ignore_password_expiry": True,
+    "ignore_lockout_failure_attempts": True,
+    "multi_factor_auth_enabled": True,
+    "multi_factor_auth_rules": [["password", "totp"]],
+}
 TAGS = {"tags": ["a"]}
 
 # fmt: off
 SCENARIOS = [
     Scenario("domain", "domains.x", {}, ("keystone", "/domains"), {"name": "x"}, ("PATCH", "/domains/<id>", {"domain": {"name": "y"}}), same(enabled=False)),
     plain("role", "roles", "keystone", "/roles", updates=same()),
-    plain("project", "projects", "keystone", "/projects", updates=same(enabled=False, **TAGS)),
+    plain("project", "projects", "keystone", "/projects", {"parent": "p"}, same(enabled=False, **TAGS), PROJECT),
     plain("group", "groups", "keystone", "/groups", updates=same()),
     plain("user", "users", "keystone", "/users", context=PROJECT, updates=same(
-        email="x@example.org", password=Seen("new"), default_project=id_of("projects", "p", "default_project_id"), enabled=False)),
+        email="x@example.org", password=Seen("new"), **{name: Seen(value, {"options": {name: value}}) for name, value in USER_OPTIONS.items()},
+         default_project=id_of("projects", "p", "default_project_id"), enabled=False)),
     Scenario("membership", "users.u.groups.[]", "g", ("keystone", "/groups/<groups:g>/users"), {"name": "u"},
              ("DELETE", "/groups/<groups:g>/users/<users:u>"), context="{groups: {g: }, users: {u: {}}}"),
     Scenario("role_assignment", "role_assignments.[]", {"role": "member", "user": "u", "domain": "d", "inherited": True},
@@ -140,11 +148,11 @@ SCENARIOS = [
           same(), "networks: {n: {segments: {network_type: vxlan}}}"),
     Scenario("rbac_policy", "rbac_policies.[]", {"qos_policy": "q", "access": "access_as_shared", "project": "p"}, ("neutron", "/rbac-policies"),
              {"object_id": "<qos_policies:q>", "target_tenant": "<projects:p>"}, ("DELETE", "/rbac-policies/<id>"), context=f"{QOS}\n{PROJECT}"),
-    plain("router", "routers", "neutron", "/routers", updates=same(
+    plain("router", "routers", "neutron", "/routers", context=QOS, updates=same(
         external_network=Seen("public", {"external_gateway_info": {"network_id": "<networks:public>"}}),
         enable_snat=Seen(False, {"external_gateway_info": {"enable_snat": False}}),
         external_fixed_ips=Seen([{"ip_address": "203.0.113.9"}], {"external_gateway_info": {"enable_snat": False, "external_fixed_ips": [{"ip_address": "203.0.113.9"}]}}),
-        admin_state_up=False, **TAGS)),
+        external_qos_policy=Seen("q", {"external_gateway_info": {"qos_policy_id": "<qos_policies:q>"}}), admin_state_up=False, **TAGS)),
     Scenario("router_interface", "routers.r.interfaces.[]", "s", ("neutron", "/ports?device_id=<routers:r>"), {"network_id": "<networks:n>"},
              ("PUT", "/routers/<routers:r>/remove_router_interface", {"subnet_id": "<subnets:s>"}), context=NETWORK + "\nrouters: {r: {}}"),
     Scenario("router_route", "routers.r.routes.[]", ROUTE, ("neutron", "/routers/<routers:r>", "routes"), ROUTE,

@@ -1,6 +1,7 @@
 """Credentials, TLS, catalogs, paging and overload."""
 
 import json
+import re
 import ssl
 import time
 from urllib.parse import parse_qs, urlsplit
@@ -112,8 +113,7 @@ def test_cinder_is_found_under_any_of_its_types_or_an_override(stack, cloud, pro
 
 
 def in_pages_of_two(call):
-    if "limit=" not in call.path:
-        call.path += "&limit=2"
+    call.path = re.sub(r"&?limit=\d+", "", call.path) + "&limit=2"
     return call.forward()
 
 
@@ -139,6 +139,7 @@ def test_glances_relative_link_keeps_the_endpoints_prefix(stack, cloud, proxy):
     proxy.on(r"GET /glance/v2/images\?", in_pages_of_two)
     said = stack.refused(command="destroy")
     assert all(image in said for image in images)
+    assert proxy.seen(r"GET /glance/v2/images\?.*marker=")
 
 
 def test_a_list_that_keystone_cuts_short_is_not_believed(new_stack, proxy):

@@ -169,3 +169,13 @@ def test_a_stranger_in_a_group_is_drift_and_makes_the_groups_delete_a_loss(stack
     assert stranger in stack.refused("{groups: {h: }, users: {u: }}")
     stack.apply("{groups: {g: {exclusive: true}, h: }, users: {u: {groups: [g]}}}")
     assert cloud.members("g") == ["u"]
+
+
+def test_a_role_is_granted_on_a_project_or_a_domain_directly_or_inherited(stack, cloud):
+    scopes = [{scope: "x", "inherited": inherited} for scope in ("project", "domain") for inherited in (False, True)]
+    sections = {"domains": {"x": None}, "projects": {"x": None}, "groups": {"g": None}}
+    stack.apply(sections | {"role_assignments": [{"role": "reader", "group": "g", **scope} for scope in scopes]})
+    path = f"/role_assignments?group.id={cloud.one('groups', 'g')['id']}"
+    assert len({tuple(sorted(each["scope"])) for each in cloud.get("keystone", path)}) == 4
+    stack.apply(sections)
+    assert cloud.get("keystone", path) == []

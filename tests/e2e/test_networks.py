@@ -93,6 +93,7 @@ def test_every_input_of_tofu_openstack_config_is_accepted(stack, cloud):
                 tags: [c]
                 allocation_pool: [{{start: 192.0.2.10, end: 192.0.2.99}}]
           multi:
+            transparent_vlan: false
             segments: [{{network_type: vxlan}}, {{network_type: vlan, physical_network: physnet1}}]
             subnets:
               pooled: {{subnetpool_id: {pool}, prefix_length: 26, no_gateway: true}}
@@ -105,7 +106,7 @@ def test_every_input_of_tofu_openstack_config_is_accepted(stack, cloud):
             tags: [d]
             external_fixed_ip: [{{subnet: "edge:subnet", ip_address: 192.0.2.20}}]
             interfaces: [{{subnet_id: {subnet}, region: RegionOne, force_destroy: true}}, {{port_id: {port}}}, six]
-          by-id: {{external_network_id: {cloud.one("networks", "public")["id"]}, project: tenant}}
+          by-id: {{distributed: true, external_network_id: {cloud.one("networks", "public")["id"]}, project: tenant}}
     """)
     network, edge, router = cloud.one("networks", "edge"), cloud.one("subnets", "edge"), cloud.one("routers", "r")
     expected = {"project_id": tenant, "shared": True, "router:external": True, "admin_state_up": False, "mtu": 1400}

@@ -1,5 +1,7 @@
 """Servers, and what hangs on them."""
 
+import time
+
 import pytest
 from harness.fleet import wait_until
 from harness.lab import Cloud
@@ -394,3 +396,11 @@ def test_another_tenants_image_of_the_same_name_is_passed_over(stack, cloud):
         cloud.call("glance", "POST", "/images", {"name": "tiny", "owner": other, "visibility": visibility})
     stack.apply(config())
     assert cloud.one("servers", "vm")["image"]["id"] == cloud.one("images", "tiny", status="active")["id"]
+
+
+def test_a_server_waits_for_its_networks_subnet_and_stops_before_it_goes(stack, cloud, proxy):
+    proxy.on("POST /neutron/v2.0/subnets", lambda call: (time.sleep(1), call.forward())[1])
+    stack.apply(config(networks=["a"], hypervisor_hostname="lab", stop_before_destroy=True))
+    assert len(cloud.one("servers", "vm")["addresses"]["a"]) == 1
+    stack.destroy()
+    assert [call.json for call in proxy.seen("POST /nova/.*/action")] == [{"os-stop": None}]

@@ -29,6 +29,7 @@ pub async fn boot(at: &Endpoint<'_>, declared: &Fields) -> Result<String> {
         "adminPass": get("admin_pass"),
         "config_drive": get("config_drive"),
         "availability_zone": get("availability_zone"),
+        "hypervisor_hostname": get("hypervisor_hostname"),
         "metadata": get("metadata"),
         "tags": non_empty(items(get("tags")).to_vec()),
     });
@@ -37,8 +38,8 @@ pub async fn boot(at: &Endpoint<'_>, declared: &Fields) -> Result<String> {
     hints.extend(additional.as_ref().and_then(Json::as_object).cloned().unwrap_or_default());
 
     let body = json!({"server": without_nulls(server), "os:scheduler_hints": hints});
-    // The first to take a boot volume's type.
-    let reply = at.at_microversion(2, 67).service.send(Request::post(at.kind.rest.path).json(body)).await?;
+    // The first to take a hypervisor's name.
+    let reply = at.at_microversion(2, 74).service.send(Request::post(at.kind.rest.path).json(body)).await?;
     reply["server"]["id"].as_str().map(str::to_owned).ok_or_else(|| Error::unreadable("Nova sent a server with no ID"))
 }
 

@@ -126,7 +126,11 @@ impl Driver for Server {
         server_changes::apply(at, current, changes).await
     }
 
-    async fn delete(&self, at: &Endpoint<'_>, server: &Object, _: &Fields) -> Result<()> {
+    async fn delete(&self, at: &Endpoint<'_>, server: &Object, options: &Fields) -> Result<()> {
+        if options.get("stop_before_destroy") == Some(&Json::Bool(true)) && server.text("status") == "ACTIVE" {
+            // A server that will not stop is deleted all the same.
+            drop(server_changes::apply(at, server, &fields([("power_state", "shutoff")])).await);
+        }
         rest::delete(at, &server.id).await?;
         wait::gone(at, &server.id).await?;
         // Its project, or their type, can go only once they have.

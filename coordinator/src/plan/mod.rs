@@ -6,6 +6,7 @@ mod changes;
 mod decide;
 mod diff;
 mod graph;
+mod guards;
 mod lookup;
 mod needs;
 mod occupants;
@@ -13,6 +14,7 @@ mod quota;
 mod records;
 mod removal;
 mod resolve;
+mod showing;
 mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -244,7 +246,8 @@ fn with_changes<'a>(view: &View<'a>, decisions: &Decisions<'a>) -> Option<Plan> 
     let warnings = quota::warnings(view, decisions, &removals, &selected);
     view.is_settled().then_some(())?;
 
-    let changes = changes::describe(view, decisions, &removals, &selected);
+    let mut changes = changes::describe(view, decisions, &removals, &selected);
+    guards::apply(view, decisions, &removals, &mut changes);
     let taking_part = || decisions.managed().filter(|each| selected(&each.resource.address));
     let is_unchanged = |address| changes.get(address).is_none_or(|change| change.action == Action::Move);
     Some(Plan {

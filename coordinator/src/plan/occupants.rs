@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use stackfleet_schemas::{Field, KindRef, Object, field::OnDelete, fields, kind::Nature, kinds, message::Question};
 
 use super::{
-    changes::summarize,
     decide::Decisions,
     removal::{Removal, Removals},
+    showing::summarize,
     view::{Handle, View},
 };
 

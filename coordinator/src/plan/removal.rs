@@ -72,6 +72,11 @@ impl<'a> Retirement<'a> {
         Self { owner, address, entry, object, options: options.unwrap_or_else(|| entry.options.clone()) }
     }
 
+    /// It is part of its successor's change, unless an earlier run left it over.
+    pub fn shown_as(&self) -> &Address {
+        if self.entry.retiring { &self.address } else { &self.owner }
+    }
+
     pub fn is_kept(&self) -> bool {
         self.entry
             .kind

@@ -50,7 +50,14 @@ fn project() -> Kind {
     Kind::new("project", Keystone)
         .rest("projects", "project", "projects")
         .section("projects", Keyed)
-        .fields([name(), in_domain(), description(), flag("enabled").default(true), text("tags").set()])
+        .fields([
+            name(),
+            in_domain(),
+            reference("parent", "project", "parent_id").blocks().create_only(),
+            description(),
+            flag("enabled").default(true),
+            text("tags").set(),
+        ])
         .identity(&["domain", "name"])
         .unique()
 }
@@ -68,6 +75,7 @@ fn group() -> Kind {
 }
 
 fn user() -> Kind {
+    let option = |wire: &'static str| flag(wire.trim_start_matches("options/")).wire(wire).default(false);
     Kind::new("user", Keystone)
         .rest("users", "user", "users")
         .section("users", Keyed)
@@ -78,6 +86,11 @@ fn user() -> Kind {
             text("email").nullable(),
             flag("enabled").default(true),
             text("password").secret(),
+            option("options/ignore_change_password_upon_first_use"),
+            option("options/ignore_password_expiry"),
+            option("options/ignore_lockout_failure_attempts"),
+            option("options/multi_factor_auth_enabled"),
+            any("multi_factor_auth_rules").wire("options/multi_factor_auth_rules").nullable(),
             reference("default_project", "project", "default_project_id").nullable(),
         ])
         .identity(&["domain", "name"])

@@ -21,6 +21,10 @@ pub(super) fn qos_policy() -> Field {
     reference("qos_policy", "qos_policy", "qos_policy_id").foreign().nullable()
 }
 
+pub(super) fn zone_hints() -> Field {
+    text("availability_zone_hints").set().create_only().no_default()
+}
+
 pub(super) fn tags() -> Field {
     text("tags").set().separate().at("tags")
 }
@@ -60,6 +64,8 @@ fn network() -> Kind {
             integer("mtu", 0),
             dns_name("dns_domain").default(""),
             qos_policy(),
+            zone_hints(),
+            flag("transparent_vlan").wire("vlan_transparent").create_only(),
             record("segments", segment).set().members().create_only().no_default(),
             tags(),
         ])

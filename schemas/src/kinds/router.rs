@@ -2,7 +2,7 @@
 
 use super::{
     drop_if_empty, exactly_one, name,
-    neutron::{QUOTA, qos_policy, route, tags},
+    neutron::{QUOTA, qos_policy, route, tags, zone_hints},
     parent, project,
 };
 use crate::{
@@ -39,6 +39,10 @@ fn router() -> Kind {
                 .wire("external_gateway_info/external_fixed_ips")
                 .aliases(&["external_fixed_ip"])
                 .no_default(),
+            reference("external_qos_policy", "qos_policy", "external_gateway_info/qos_policy_id").foreign().nullable(),
+            flag("distributed").create_only(),
+            text("flavor_id").create_only(),
+            zone_hints(),
             tags(),
             any("static_routes").wire("routes").computed(),
         ])
@@ -54,7 +58,10 @@ fn router() -> Kind {
 
 fn complete_router(fields: &mut Fields) -> Result<(), (&'static str, String)> {
     drop_if_empty(fields, "external_fixed_ips");
-    match ["enable_snat", "external_fixed_ips"].into_iter().find(|name| fields.contains_key(*name)) {
+    match ["enable_snat", "external_fixed_ips", "external_qos_policy"]
+        .into_iter()
+        .find(|name| fields.contains_key(*name))
+    {
         Some(name) if !fields.contains_key("external_network") => {
             Err((name, format!("`{name}` needs `external_network`")))
         }

@@ -23,7 +23,7 @@ fn nic() -> [Field; 5] {
     ]
 }
 
-fn block_device() -> [Field; 10] {
+fn block_device() -> [Field; 11] {
     [
         reference("volume", "volume", "volume"),
         reference("image", "image", "image").foreign(),
@@ -35,6 +35,7 @@ fn block_device() -> [Field; 10] {
         choice("destination_type", &["volume", "local"]),
         text("device_type"),
         text("disk_bus"),
+        text("guest_format"),
     ]
 }
 
@@ -84,6 +85,8 @@ fn server() -> Kind {
             flag("config_drive").write_only().create_only(),
             text("availability_zone").wire("OS-EXT-AZ:availability_zone").as_written().create_only(),
             record("scheduler_hints", scheduler_hints()).as_written().create_only(),
+            text("hypervisor_hostname").write_only().create_only(),
+            flag("stop_before_destroy").option(),
             text("metadata").map().at("metadata"),
             text("tags").set().at("tags"),
             choice("power_state", &["active", "shutoff", "paused", "shelved_offloaded"]).default("active").separate(),

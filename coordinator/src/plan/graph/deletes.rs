@@ -136,7 +136,7 @@ impl<'p, 'a> Builder<'p, 'a> {
             options: fields([("retiring", retirement.is_kept())]),
             forget: vec![address.clone()],
         };
-        let node = self.add(if entry.retiring { address } else { owner }, entry.kind, &entry.region, work);
+        let node = self.add(retirement.shown_as(), entry.kind, &entry.region, work);
         if let Some(&successor) = self.writes.get(owner) {
             self.order(successor, node);
         }
