@@ -218,3 +218,6 @@ pub fn unix_time() -> u64 {
 fn held_by(stack: &str, holder: &str) -> anyhow::Error {
     anyhow::anyhow!("the stack `{stack}` is held by {holder}; it is free again when that run ends or dies")
 }
+
+#[cfg(test)]
+mod released_formats;
