@@ -134,18 +134,23 @@ struct Line<'s> {
 
 /// The rest of a line after a key that names a secret, or is a misspelling of one.
 fn secret_part(line: &str) -> Option<Range<usize>> {
+    const SOURCE_TAGS: [&str; 3] = ["!env ", "!file ", "!template "];
     let secret_names =
         || kinds::all().iter().flat_map(|kind| &kind.fields).filter(|field| field.secret).map(|field| field.name);
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let mut offset = 0;
     line.split_inclusive(|c| !is_word(c)).find_map(|piece| {
+        // `!env ADA_PASSWORD` says where a secret is, and is no key.
+        let is_argument = line[..offset].rsplit_once(' ').is_some_and(|(before, argument)| {
+            SOURCE_TAGS.iter().any(|tag| before.ends_with(tag.trim_end())) && !argument.contains([',', '}'])
+        });
         offset += piece.len();
         let word = piece.trim_end_matches(|c| !is_word(c)).to_lowercase();
         let secret = ["passw", "secret"].iter().any(|part| word.contains(part))
             || matches!(word.rsplit('_').next(), Some("pw" | "pass" | "token"))
             || secret_names().any(|name| strsim::osa_distance(name, &word) <= name.len() / 4);
         let value = line[offset..].trim_start_matches([' ', ':']);
-        (secret && !["!env ", "!file ", "!template "].iter().any(|tag| value.starts_with(tag)))
+        (secret && !is_argument && !SOURCE_TAGS.iter().any(|tag| value.starts_with(tag)))
             .then_some(line.len() - value.len()..line.len())
     })
 }
@@ -163,6 +168,15 @@ mod tests {
             let file = sources.add("a.yaml".into(), format!("before: hunter2\n{line}\nafter: hunter2\n"));
             let shown = sources.render(vec![Diagnostic::new(Span { file, start: 16, end: 99 }, "wrong")]).to_string();
             assert!(shown.contains("a.yaml:2:1") && !shown.contains("hunter"), "{shown}");
+        }
+    }
+
+    #[test]
+    fn naming_where_a_secret_is_hides_nothing() {
+        for source in ["!env ADA_PASSWORD", "!file secrets/ada.pass"] {
+            assert_eq!(secret_part(&format!("ada: {{password: {source}, emial: x}}")), None);
+            let line = format!("{{user_data: {source},password: hunter2}}");
+            assert_eq!(&line[secret_part(&line).unwrap()], "hunter2}");
         }
     }
 
