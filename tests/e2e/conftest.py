@@ -26,8 +26,8 @@ def mode(request):
 
 @pytest.fixture
 def cloud():
-    lab.reset()
-    return lab.Cloud()
+    with lab.emptied():
+        yield lab.Cloud()
 
 
 @pytest.fixture

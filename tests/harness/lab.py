@@ -1,10 +1,13 @@
 """The running lab, seen through its own APIs and its own client."""
 
+import fcntl
 import http.client
 import json
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +51,15 @@ class ApiError(Exception):
     def __init__(self, status: int, text: str) -> None:
         super().__init__(f"{status} {text}")
         self.status = status
+
+
+@contextmanager
+def emptied() -> Iterator[None]:
+    """Holds the lab, back in its empty state. Another run of the suite waits its turn."""
+    with (site.ROOT / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        reset()
+        yield
 
 
 def reset() -> None:
