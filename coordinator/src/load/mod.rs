@@ -3,6 +3,7 @@
 mod controls;
 mod data;
 mod expand;
+pub mod hcl;
 mod keys;
 mod link;
 mod lower;
