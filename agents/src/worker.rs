@@ -44,7 +44,12 @@ impl Worker {
         let lists = Lists::default();
         let by_kind = survey.questions.iter().into_group_map_by(|question| question.kind());
         let answers = by_kind.iter().map(async |(kind, questions)| match kind {
-            Some(kind) => self.read(kind, questions, &lists).await,
+            Some(kind) => match self.read(kind, questions, &lists).await {
+                Err(error) if survey.exploring && matches!(error.status(), Some(403 | 404 | 501)) => {
+                    Ok(vec![Finding::Refusal(kind, error.to_string())])
+                }
+                read => read,
+            },
             None => Ok(try_join_all(questions.iter().map(|question| self.describe(question))).await?.concat()),
         });
         Ok(try_join_all(answers).await?.concat())

@@ -35,6 +35,8 @@ pub type Questions = BTreeMap<String, HashSet<Question>>;
 pub struct Observed {
     regions: HashMap<String, Region>,
     pub footing: Footing,
+    /// Set to read whatever can be read. It then holds why each of the other kinds cannot.
+    pub refusals: Option<BTreeMap<KindRef, String>>,
 }
 
 #[derive(Default)]
@@ -58,6 +60,7 @@ impl Observed {
                 Finding::NewestMicroversion(api, newest) => drop(region.newest.insert(api, newest)),
                 Finding::Usage(kind, project, usage) => drop(region.usage.insert((kind, project), usage)),
                 Finding::Footing(footing) => self.footing = footing,
+                Finding::Refusal(kind, why) => drop(self.refusals.get_or_insert_default().insert(kind, why)),
             }
         }
     }

@@ -62,6 +62,9 @@ pub struct Presence {
 pub struct Survey {
     pub place: Place,
     pub questions: Vec<Question>,
+    /// A kind that the caller may not read, or that the service lacks, gives a [`Finding::Refusal`] and not an error.
+    #[serde(default)]
+    pub exploring: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -99,6 +102,7 @@ pub enum Finding {
     NewestMicroversion(Api, Microversion),
     Usage(KindRef, Option<String>, Usage),
     Footing(Footing),
+    Refusal(KindRef, String),
 }
 
 /// By limit: its value, and how much of it is used.

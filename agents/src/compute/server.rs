@@ -77,6 +77,9 @@ impl Driver for Server {
             Some(state @ ("paused" | "suspended" | "shelved" | "shelved_offloaded")) => state.into(),
             _ => "active".into(),
         };
+        if let Some((user, name)) = wire["user_id"].as_str().zip(wire["key_name"].as_str()) {
+            wire["key_pair"] = format!("{user}/{name}").into();
+        }
         let volumes = items(&wire["os-extended-volumes:volumes_attached"]).iter();
         wire["own_volumes"] =
             volumes.filter(|each| each["delete_on_termination"] == true).map(|each| each["id"].clone()).collect();

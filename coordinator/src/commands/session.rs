@@ -164,20 +164,24 @@ impl Session {
 
     /// Observes and plans in turn, until the planner has nothing left to ask.
     pub async fn plan(&self, job: &Job) -> anyhow::Result<Plan> {
-        let mut observed = Observed::default();
+        self.plan_from(job, &mut Observed::default()).await
+    }
+
+    /// Asks only for what `observed` lacks.
+    pub async fn plan_from(&self, job: &Job, observed: &mut Observed) -> anyhow::Result<Plan> {
         let settled_before = unix_time().saturating_sub(self.tuning.settle_time.as_secs());
         loop {
             let (desired, cloud) = (&job.config.desired, &self.hands.cloud);
             match plan::draft(Inputs {
                 desired,
                 ledger: &self.ledger,
-                observed: &observed,
+                observed,
                 cloud,
                 key: &self.key,
                 options: &job.options,
                 settled_before,
             }) {
-                Draft::Asks(questions) => self.hands.observe(questions, &mut observed).await?,
+                Draft::Asks(questions) => self.hands.observe(questions, observed).await?,
                 Draft::Invalid(errors) => return Err(job.config.sources.render(errors).into()),
                 Draft::Ready(plan) => return Ok(*plan),
             }

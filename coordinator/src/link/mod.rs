@@ -82,7 +82,7 @@ impl Hands {
 
     /// Step two: asks every agent at once.
     pub async fn observe(&self, questions: Questions, observed: &mut Observed) -> anyhow::Result<()> {
-        let mut surveys = Vec::new();
+        let (mut surveys, exploring) = (Vec::new(), observed.refusals.is_some());
         for (region, questions) in questions {
             for (agent, mut questions) in
                 questions.into_iter().into_group_map_by(|question| question.api().map(Api::agent))
@@ -90,9 +90,9 @@ impl Hands {
                 // Keeps each kind's questions together, so that a list is not repeated in several surveys.
                 questions.sort_by_key(Question::kind);
                 let parts = questions.chunks(QUESTIONS_PER_SURVEY);
-                surveys.extend(
-                    parts.map(|part| (agent, Survey { place: self.cloud.place_in(&region), questions: part.to_vec() })),
-                );
+                surveys.extend(parts.map(|part| {
+                    (agent, Survey { place: self.cloud.place_in(&region), questions: part.to_vec(), exploring })
+                }));
             }
         }
         let answers = try_join_all(surveys.iter().map(async |(agent, survey)| match agent {

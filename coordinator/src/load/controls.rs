@@ -8,7 +8,8 @@ use crate::{
     model::{Lookup, Resource},
 };
 
-pub const NAMES: [&str; 7] = ["existing", "protect", "exclusive", "ignore", "moved_from", "depends_on", "region"];
+pub const NAMES: [&str; 8] =
+    ["existing", "protect", "exclusive", "ignore", "moved_from", "depends_on", "region", "namesake"];
 
 pub fn set(resource: &mut Resource, name: &str, node: &Node, keys: &Keys) -> Result<(), Option<Diagnostic>> {
     let kind = resource.kind;
@@ -24,6 +25,8 @@ pub fn set(resource: &mut Resource, name: &str, node: &Node, keys: &Keys) -> Res
         }
         "existing" => resource.lookup = flag()?.then(|| Lookup { foreign: true, declared: true, ..Lookup::default() }),
         "protect" => resource.controls.protect = flag()?,
+        "namesake" if kind.unique => return Err(node.error(format!("the service refuses a second such {kind}"))),
+        "namesake" => resource.controls.namesake = flag()?,
         "exclusive" => {
             let has_members = kinds::all()
                 .iter()

@@ -25,8 +25,10 @@ fn duplicates(resources: &BTreeMap<Address, Resource>) -> Vec<Diagnostic> {
     let mut first = HashMap::new();
     let declared =
         resources.values().filter(|resource| resource.lookup.is_none() && !resource.kind.identity.is_empty());
-    let twins = declared.filter_map(|resource| {
-        let identity = resource.kind.identity.iter().filter_map(|name| resource.kind.field(name)).map(|field| {
+    let twins = declared.filter(|resource| !resource.controls.namesake).filter_map(|resource| {
+        let alone = resource.kind.also_known_by.filter(|name| resource.fields.contains_key(*name));
+        let names = alone.as_ref().map_or(resource.kind.identity, std::slice::from_ref);
+        let identity = names.iter().filter_map(|name| resource.kind.field(name)).map(|field| {
             match (resource.fields.get(field.name), &field.default) {
                 (Some(Term::Known(value)), _) | (None, Fallback::Value(value)) => {
                     Some(Term::Known(field.comparable(value)))

@@ -259,15 +259,20 @@ pub fn complete(resource: &mut Resource) -> Result<(), Diagnostic> {
             None => Ok(()),
         };
     }
-    let missing = kind.fields.iter().filter(|field| field.required && !resource.fields.contains_key(field.name));
-    let missing = missing.map(|field| format!("`{}`", field.name)).join(" and ");
-    if !missing.is_empty() {
-        return Err(resource.error("", format!("a {kind} needs {missing}")));
-    }
-    let Some(complete) = kind.complete else { return Ok(()) };
     let visible = |term: &Term| term.known().filter(|_| !term.is_secret()).cloned().unwrap_or(Json::Null);
-    let mut known: Fields = resource.fields.iter().map(|(name, term)| (name.clone(), visible(term))).collect();
-    complete(&mut known).map_err(|(field, message)| resource.error(field, message))?;
+    let given: Fields = resource.fields.iter().map(|(name, term)| (name.clone(), visible(term))).collect();
+    let known = kind.completed(given.clone()).or_else(|(field, message)| {
+        // What cannot be read back and is ignored matters only to a create.
+        let unreadable = kind.fields.iter().filter(|field| field.compare == Compare::Fingerprint);
+        let ignored = unreadable.filter(|field| resource.controls.ignore.contains(field.name));
+        let assumed = ignored.map(|field| (field.name.to_owned(), Json::Null)).chain(given).collect();
+        let known = kind.completed(assumed).map_err(|_| resource.error(field, &message));
+        resource.controls.lacks = Some(message);
+        known
+    })?;
+    if kind.complete.is_none() {
+        return Ok(());
+    }
     resource.fields.retain(|name, _| known.contains_key(name));
     resource.fields.extend(
         known.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name, Term::Known(value))),

@@ -1,20 +1,20 @@
 //! Step one: files to the desired state, with every mistake reported in one pass.
 
 mod controls;
-mod data;
+pub mod data;
 mod expand;
 pub mod hcl;
 mod keys;
 mod link;
 mod lower;
-mod node;
+pub mod node;
 mod probe;
 mod render;
 #[cfg(test)]
 pub mod tests;
 mod values;
 mod vars;
-mod yaml;
+pub mod yaml;
 
 use std::{
     collections::BTreeMap,

@@ -46,6 +46,16 @@ pub struct Controls {
     pub ignore: BTreeSet<String>,
     pub moved_from: Option<Address>,
     pub depends_on: BTreeSet<Address>,
+    // Those below are left out when unset, so that the digests in older ledgers still hold.
+    /// The ID of the object to take as fully ours, if the ledger has none for the entry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub import: Option<String>,
+    /// It may have the same identity as another entry.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub namesake: bool,
+    /// What the entry lacks for a create. It serves for an object that exists.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lacks: Option<String>,
 }
 
 /// How to choose among the objects whose name or ID is the resource's `name`.

@@ -265,6 +265,11 @@ impl<'a> Decisions<'a> {
         add_callers_scope(view, resource, &mut self.list[position].terms)?;
 
         let mut object = located?.flatten();
+        if let (None, Some(id)) = (entry, &resource.controls.import) {
+            object = imported(view, resource, region, id)?;
+            self.list[position].entry =
+                object.and_then(|object| self.owners.get(&(kind, region, object.id.as_str())).copied());
+        }
         if object.is_none() {
             self.resolve_fields(view, position, |field| kind.identity.contains(&field.name))?;
             if let Some((found, owner)) = self.find_by_identity(view, position)? {
@@ -283,6 +288,9 @@ impl<'a> Decisions<'a> {
             }
         };
         if !matches!(fate, Fate::Keep(_)) {
+            if let Some(lacks) = &resource.controls.lacks {
+                return Err(resource.error("", format!("`{}` has to be created: {lacks}", resource.address)).into());
+            }
             self.resolve_fields(view, position, |_| true)?;
         }
         Ok(fate)
@@ -349,6 +357,18 @@ impl<'a> Decisions<'a> {
                 .into());
         }
         Ok(Fate::Replace(object))
+    }
+}
+
+/// `None` leaves it to the identity, which is as good where the service keeps it unique. A link has no ID of its own.
+fn imported<'a>(view: &View<'a>, resource: &Resource, region: &str, id: &str) -> Result<Option<&'a Object>, Halt> {
+    let kind = resource.kind;
+    if kind.unique && kind.field("name").is_none() {
+        return Ok(None);
+    }
+    match view.by_id(kind, region, id)? {
+        None if !kind.unique => Err(resource.error("", format!("there is no {kind} `{id}` to import")).into()),
+        found => Ok(found),
     }
 }
 

@@ -54,7 +54,9 @@ impl Recorder<'_, '_> {
             cloud_id: self.view.cloud.caller.cloud_id.clone(),
             region: decision.region.to_owned(),
             tie: Tie::Id(kept.map(|object| object.id.clone()).unwrap_or_default()),
-            adopted: kept.is_some() && decision.entry.is_none_or(|entry| entry.adopted),
+            adopted: kept.is_some()
+                && resource.controls.import.is_none()
+                && decision.entry.is_none_or(|entry| entry.adopted),
             within: kept
                 .zip(resource.kind.listed_by)
                 .and_then(|(object, parent)| object.get(parent).as_str().map(str::to_owned)),

@@ -223,6 +223,16 @@ impl Kind {
         self.identity.iter().filter_map(value).collect()
     }
 
+    /// A declaration with what follows from it filled in, or a field and what is wrong. See [`Completion`].
+    pub fn completed(&self, mut fields: Fields) -> Result<Fields, (&'static str, String)> {
+        let missing = self.fields.iter().filter(|field| field.required && !fields.contains_key(field.name));
+        let missing: Vec<String> = missing.map(|field| format!("`{}`", field.name)).collect();
+        if !missing.is_empty() {
+            return Err(("", format!("a {self} needs {}", missing.join(" and "))));
+        }
+        self.complete.map_or(Ok(()), |complete| complete(&mut fields)).map(|()| fields)
+    }
+
     /// Whether a create with `fields` has room for a mark.
     pub fn takes_mark(&self, fields: &Fields) -> bool {
         self.nature != Nature::Grant && self.field(self.mark).is_some() && !fields.contains_key(self.mark)

@@ -148,6 +148,7 @@ fn server_group() -> Kind {
                 .create_only()
                 .required(),
             integer("max_server_per_host", 1).wire("rules/max_server_per_host").create_only().nullable(),
+            text("members").set().computed(),
         ])
         .identity(&["project", "name"])
         .scoped()
