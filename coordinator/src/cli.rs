@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use stackfleet_schemas::{Address, Agent};
 
-use crate::{load::Variables, report::Document, settings::Flags};
+use crate::{import::Filter, load::Variables, report::Document, settings::Flags};
 
 /// Makes an OpenStack cloud match a config.
 #[derive(Parser)]
@@ -29,6 +29,8 @@ pub enum Command {
     Apply(ApplyArgs),
     /// Delete everything that a stack made
     Destroy(DestroyArgs),
+    /// Write a config for what exists, or take over what a config describes; the cloud is only read
+    Import(ImportArgs),
     /// Print the config's outputs, from the cloud as it is now
     Output(OutputArgs),
     /// Print the stack's servers as an Ansible inventory
@@ -116,6 +118,27 @@ pub struct DestroyArgs {
     /// Do not ask first
     #[arg(long)]
     pub auto_approve: bool,
+}
+
+#[derive(Args)]
+#[command(mut_arg("path", |path| path.help("The folder to write to; with --declared or --tfstate, the config")))]
+pub struct ImportArgs {
+    #[command(flatten)]
+    pub config: ConfigArgs,
+    #[command(flatten)]
+    pub filter: Filter,
+    /// Write no config, and take over the existing objects that the config at PATH describes
+    #[arg(long, group = "source", conflicts_with = "Filter")]
+    pub declared: bool,
+    /// With --declared, take over only what lies under this address
+    #[arg(long, value_name = "ADDRESS", requires = "declared")]
+    pub target: Vec<Address>,
+    /// Convert the variables of stackhpc/openstack-config, without reaching the cloud; a later file overrides
+    #[arg(long, value_name = "FILE", group = "source", conflicts_with = "Filter")]
+    pub openstack_config: Vec<PathBuf>,
+    /// Print one JSON document
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod diagnostic;
 mod execute;
+mod import;
 mod ledger;
 mod link;
 mod load;

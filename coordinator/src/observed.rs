@@ -82,6 +82,12 @@ impl Observed {
         self.regions.get(region)?.usage.get(&(quota, project))?.get(limit).copied()
     }
 
+    /// A project's limits; without a project, the defaults.
+    pub fn limits(&self, region: &str, quota: KindRef, project: Option<String>) -> impl Iterator<Item = (&str, i64)> {
+        let usage = self.regions.get(region).and_then(|region| region.usage.get(&(quota, project)));
+        usage.into_iter().flatten().map(|(name, (limit, _))| (name.as_str(), *limit))
+    }
+
     pub fn newest_microversion(&self, region: &str, api: Api) -> Option<Microversion> {
         self.regions.get(region)?.newest.get(&api).copied()
     }

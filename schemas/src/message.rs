@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Agent, Api, Fields, KindRef, Microversion, Object, secret::Sealed};
+use crate::{Agent, Api, Fields, KindRef, Microversion, Object, field::Fallback, secret::Sealed};
 
 /// Raised when old and new messages stop being interchangeable.
 pub const PROTOCOL: u32 = 1;
@@ -44,6 +44,18 @@ pub struct Caller {
     /// Where projects, users and groups go unless they name a domain.
     pub domain: String,
     pub apis: BTreeMap<String, BTreeSet<Api>>,
+}
+
+impl Caller {
+    /// The ID that a field takes from the caller when it is left out.
+    pub fn scope(&self, fallback: &Fallback) -> Option<&str> {
+        match fallback {
+            Fallback::CallerProject => self.project.as_deref(),
+            Fallback::CallerDomain => Some(&self.domain),
+            Fallback::CallerUser => Some(&self.user),
+            Fallback::None | Fallback::Value(_) | Fallback::Service => None,
+        }
+    }
 }
 
 /// An agent's answer to a roll call.

@@ -8,7 +8,7 @@ use stackfleet_schemas::Address;
 
 use super::{
     saved_plan::{self, Promise},
-    session::{Backend, Job, Session},
+    session::{Job, Session, holding},
 };
 use crate::{
     Exit,
@@ -45,20 +45,13 @@ pub async fn destroy(args: &DestroyArgs, settings: &Settings) -> anyhow::Result<
 }
 
 async fn run(args: &RunArgs, settings: &Settings, job: Job, consent: Consent<'_>) -> anyhow::Result<Exit> {
-    let origin = &job.config.origin;
-    let backend = Backend::open(settings, origin).await?;
-    let host = whoami::fallible::hostname().unwrap_or_default();
-    let holder = format!("{}@{host} (process {})", whoami::username(), std::process::id());
-    let (ledger, mut writer) = backend.store().lock(&origin.stack, holder).await?;
-    let exit = async {
+    holding(settings, &job.config.origin, async |backend, ledger, writer| {
         let session = Session::start(settings, backend, &job, ledger, !job.options.destroy).await?;
         let plan = settled_plan(&session, &job).await?;
         approve(args, &session, &job, &plan, &consent)?;
-        carry_out(args, &session, &job, &plan, &mut *writer).await
-    };
-    let exit = exit.await;
-    let released = writer.release().await;
-    exit.and_then(|exit| released.map(|()| exit))
+        carry_out(args, &session, &job, &plan, writer).await
+    })
+    .await
 }
 
 /// A create that an earlier run sent may still be running. Until it shows up or cannot any more, nothing is safe.

@@ -2,6 +2,7 @@
 
 mod apply;
 mod fleet;
+mod import;
 mod inventory;
 mod output;
 mod saved_plan;
@@ -32,6 +33,7 @@ pub async fn run(cli: Cli) -> anyhow::Result<Exit> {
         Command::Plan(args) => plan(args, &settings()?).await,
         Command::Apply(args) => apply::apply(args, &settings()?).await,
         Command::Destroy(args) => apply::destroy(args, &settings()?).await,
+        Command::Import(args) => import::import(args, &settings()?).await,
         Command::Agent { service } => fleet::agent(*service, &settings()?).await,
         Command::Status { json } => fleet::status(*json, &settings()?).await,
         Command::Keygen { file } => fleet::keygen(file),

@@ -7,7 +7,7 @@ use stackfleet_agents::{fleet::Nats, openstack::Tuning};
 
 use crate::{
     cli::{ConfigArgs, RunArgs},
-    ledger::{Ledger, Store, file::FileStore, fingerprint::FingerprintKey, kv::KvStore, unix_time},
+    ledger::{Ledger, Store, Writer, file::FileStore, fingerprint::FingerprintKey, kv::KvStore, unix_time},
     link::{
         Hands, Link,
         fleet::{self, Fleet},
@@ -91,6 +91,21 @@ impl Backend {
         }
         Ok(())
     }
+}
+
+/// Does `work` while no other run can change the stack.
+pub async fn holding<T>(
+    settings: &Settings,
+    origin: &Origin,
+    work: impl AsyncFnOnce(Backend, Ledger, &mut dyn Writer) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let backend = Backend::open(settings, origin).await?;
+    let host = whoami::fallible::hostname().unwrap_or_default();
+    let holder = format!("{}@{host} (process {})", whoami::username(), std::process::id());
+    let (ledger, mut writer) = backend.store().lock(&origin.stack, holder).await?;
+    let result = work(backend, ledger, &mut *writer).await;
+    let released = writer.release().await;
+    result.and_then(|value| released.map(|()| value))
 }
 
 pub struct Session {

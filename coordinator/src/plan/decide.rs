@@ -393,12 +393,7 @@ fn check_service(view: &View<'_>, resource: &Resource, region: &str) -> Result<(
 }
 
 pub fn callers(view: &View<'_>, fallback: &Fallback) -> Option<Json> {
-    match fallback {
-        Fallback::CallerProject => view.cloud.caller.project.as_deref().map(Json::from),
-        Fallback::CallerDomain => Some(view.cloud.caller.domain.as_str().into()),
-        Fallback::CallerUser => Some(view.cloud.caller.user.as_str().into()),
-        Fallback::None | Fallback::Value(_) | Fallback::Service => None,
-    }
+    view.cloud.caller.scope(fallback).map(Json::from)
 }
 
 fn add_callers_scope(view: &View<'_>, resource: &Resource, terms: &mut Terms) -> Result<(), Halt> {

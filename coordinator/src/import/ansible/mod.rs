@@ -1,0 +1,3 @@
+pub fn convert(_: &[std::path::PathBuf]) -> anyhow::Result<super::Draft> {
+    todo!()
+}
