@@ -202,3 +202,46 @@ def test_declared_makes_what_a_config_matches_fully_ours(new_stack, cloud, proxy
     assert stack.apply().counts == {"create": 1}
     stack.destroy()
     assert cloud.census() == before
+
+
+OPENSTACK_CONFIG = """
+openstack_projects:
+  - name: "{{ tenant }}"
+    project_domain: default
+    user_domain: default
+    quotas: {cores: 5, floatingip: 2}
+    users: [{name: ada, password: secret-of-ada, roles: [member, heat_stack_owner]}]
+    keypairs: [{name: laptop, public_key: "{{ key }}"}]
+tenant: demo
+openstack_networks:
+  - name: inner
+    project: "{{ tenant }}"
+    subnets: [{name: closed, cidr: 10.0.0.0/24}, {name: routed, cidr: 10.1.0.0/24, gateway_ip: 10.1.0.254}]
+openstack_routers:
+  - - name: out
+      project: demo
+      network: public
+      interfaces: [routed, {net: inner, subnet: closed, portip: 10.0.0.7}]
+openstack_networks_rbac: [{network: inner, access: access_as_shared, projects: [admin]}]
+openstack_images: [{name: built, elements: [ubuntu]}]
+"""
+
+
+@pytest.mark.in_process
+def test_openstack_configs_variables_become_a_config_with_their_meaning(stack, cloud, proxy, tmp_path):
+    (tmp_path / "all.yml").write_text(OPENSTACK_CONFIG)
+    (tmp_path / "keys.yml").write_text(f"key: {KEY}")
+    result = stack.run("import", "--openstack-config", "../all.yml", "--openstack-config", "../keys.yml")
+    assert proxy.calls == []
+    assert "openstack_images[built]" in result.stderr and "users[ada].password" in result.stderr
+    assert "secret-of-ada" not in result.text + "".join(written(stack).values())
+
+    stack.apply()
+    project, user = cloud.one("projects", "demo")["id"], cloud.one("users", "ada")
+    assert user["default_project_id"] == cloud.one("routers", "out")["project_id"] == project
+    assert len(cloud.get("keystone", f"/role_assignments?user.id={user['id']}")) == 2
+    assert len(cloud.get("nova", f"/os-keypairs?user_id={user['id']}")) == 1
+    assert cloud.get("nova", f"/os-quota-sets/{project}")["cores"] == 5
+    assert cloud.one("subnets", "closed")["gateway_ip"] is None
+    interfaces = cloud.all("ports", device_owner="network:router_interface")
+    assert sorted(port["fixed_ips"][0]["ip_address"] for port in interfaces) == ["10.0.0.7", "10.1.0.254"]

@@ -1,12 +1,13 @@
 //! From a cloud's objects to declarations: which to take, and the fewest fields that say what each is.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use stackfleet_schemas::{
     Field, Fields, Json,
-    field::{Compare, Fallback, Mode, OnDelete},
+    field::{Compare, Fallback, Mode, OnDelete, Reference},
     kind::Nature,
+    kinds,
     types::Type,
 };
 
@@ -34,7 +35,17 @@ pub fn all<'a>(inventory: &'a Inventory, scope: &Scope<'_>, notes: &mut Notes) -
     let mut seen: HashSet<_> = pending.iter().map(|item| item.handle()).collect();
     let projects: HashSet<_> =
         pending.iter().filter(|item| item.kind.name == "project").filter_map(|item| item.project()).collect();
+    let mut unfit = HashMap::new();
     while let Some(item) = pending.pop() {
+        let mut is_unfit = |parent: &Item<'a>| {
+            *unfit
+                .entry(parent.handle())
+                .or_insert_with(|| declare(*parent, &machinery, &mut Notes::default()).is_err())
+        };
+        if let Some(parent) = item.lineage().skip(1).find(&mut is_unfit) {
+            notes.add(item.describe(), format!("its {} is left out", parent.kind));
+            continue;
+        }
         match declare(item, &machinery, notes) {
             // A quota of nothing but defaults.
             Ok(declaration) if item.kind.nature == Nature::Setting && declaration.fields.len() <= 1 => {}
@@ -150,10 +161,10 @@ fn fault(item: Item<'_>, field: &'static Field, value: &Json) -> Option<String> 
     if let Err(expected) = field.ty.coerce(value) {
         return Some(format!("its `{}` is nothing that a config can say ({expected})", field.name));
     }
-    let is_gone = |(reference, id): &(&stackfleet_schemas::field::Reference, &str)| {
+    let is_gone = |(reference, id): &(&Reference, &str)| {
         // What is compared as written is not looked up while the object stays.
         let may_be_gone = field.compare == Compare::AsWritten && reference.on_delete != OnDelete::Blocks;
-        let kind = stackfleet_schemas::kinds::named(reference.kind);
+        let kind = kinds::named(reference.kind);
         let is_hidden = !item.inventory.is_admin && kind.is_some_and(|kind| !kind.is_regional());
         let found = kind.and_then(|kind| item.inventory.get((kind, id)));
         found.is_none() && reference.literal != Some(id) && !may_be_gone && !is_hidden

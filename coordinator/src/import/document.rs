@@ -22,7 +22,7 @@ type Body = Vec<(&'static str, Yaml)>;
 pub fn draft<'a>(inventory: &'a Inventory, declarations: &Declarations<'a>, notes: Notes) -> Draft {
     let declared = || declarations.keys().filter_map(|handle| inventory.get(*handle));
     // A parent that is not declared still needs an entry to hold its children.
-    let entries = declared().flat_map(|item| std::iter::successors(Some(item), |item| item.parent()));
+    let entries = declared().flat_map(Item::lineage);
     let entries = entries.unique_by(|item| item.handle()).collect_vec();
     let mut writer = Writer {
         declarations,

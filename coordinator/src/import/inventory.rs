@@ -48,6 +48,11 @@ impl Inventory {
         Some(Item { kind, object: self.objects.get(kind)?.get(id)?, inventory: self })
     }
 
+    /// The object of `kind` whose ID is `id`.
+    pub fn find(&self, kind: &str, id: &Json) -> Option<Item<'_>> {
+        self.get((kinds::named(kind)?, id.as_str()?))
+    }
+
     pub fn all(&self) -> impl Iterator<Item = Item<'_>> {
         self.objects.keys().flat_map(|kind| self.of(kind.name))
     }
@@ -128,6 +133,11 @@ impl<'a> Item<'a> {
 
     pub fn parent(self) -> Option<Self> {
         self.target(self.placement()?.parent?.1)
+    }
+
+    /// Itself, its parent, and so on up.
+    pub fn lineage(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(Some(self), |item| item.parent())
     }
 
     /// The ID of the project that it lies in or concerns.

@@ -14,12 +14,10 @@ use super::{
 const SERVICE_PROJECTS: &[&str] = &["service", "services"];
 const SERVICE_DOMAINS: &[&str] = &["service_domain", "heat", "heat_stack", "heat_user_domain", "magnum"];
 
-#[rustfmt::skip]
-const STOCK_ROLES: &[&str] = &[
-    "admin", "manager", "member", "_member_", "reader", "service", "audit", "creator", "observer", "rating",
-    "heat_stack_owner", "heat_stack_user", "ResellerAdmin",
-];
-const STOCK_ROLE_PREFIXES: &[&str] = &["key-manager:", "load-balancer_"];
+/// The roles that Keystone starts with, and those that the other services' installers add.
+pub const BOOTSTRAP_ROLES: &[&str] = &["admin", "manager", "member", "reader", "service"];
+const STOCK_ROLES: &[&str] = &["_member_", "audit", "creator", "observer", "rating", "ResellerAdmin"];
+const STOCK_ROLE_PREFIXES: &[&str] = &["heat_stack_", "key-manager:", "load-balancer_"];
 
 /// OpenStack's services that no kind uses.
 #[rustfmt::skip]
@@ -44,8 +42,10 @@ pub struct Machinery<'a> {
     accounts: HashSet<Handle<'a>>,
 }
 
-pub fn is_stock_role(name: &str) -> bool {
-    STOCK_ROLES.contains(&name) || STOCK_ROLE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+fn is_stock_role(name: &str) -> bool {
+    BOOTSTRAP_ROLES.contains(&name)
+        || STOCK_ROLES.contains(&name)
+        || STOCK_ROLE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 impl<'a> Machinery<'a> {

@@ -100,7 +100,8 @@ impl<'a> References<'_, 'a> {
         let namesakes = target.inventory.named(target.kind, target.name());
         let twins =
             namesakes.filter(|other| scopes.iter().all(|field| other.get(field.name) == target.get(field.name)));
-        if target.name().is_empty() || twins.count() > 1 {
+        let has_lost_scope = scopes.iter().any(|field| target.target(field.name).is_none());
+        if target.name().is_empty() || has_lost_scope || twins.count() > 1 {
             let other_name = target.kind.also_known_by.and_then(|field| target.get(field).as_str());
             return vec![("name", other_name.unwrap_or(&target.object.id).into())];
         }

@@ -129,9 +129,9 @@ fn may_hold(parent: Item<'_>, kind: KindRef) -> bool {
 fn unlisted<'a>(inventory: &'a Inventory, kinds: &'a [KindRef]) -> impl Iterator<Item = Question> {
     let targets = inventory.all().flat_map(|item| item.kind.targets(&item.object.fields));
     let real = targets.filter(|target| !target.id.is_empty() && target.reference.literal != Some(target.id));
-    // A project at the top has its domain as its parent.
-    let real = real.filter(|target| !inventory.of("domain").any(|domain| domain.object.id == target.id));
-    real.filter(|target| kinds.contains(&target.kind) && inventory.get((target.kind, target.id)).is_none())
+    real.filter(|target| inventory.get((target.kind, target.id)).is_none() && kinds.contains(&target.kind))
+        // A project at the top has its domain as its parent.
+        .filter(|target| inventory.find("domain", &target.id.into()).is_none())
         .filter(|target| inventory.is_admin || target.kind.is_regional())
         .map(|target| Question::ById(target.kind, target.id.to_owned()))
 }

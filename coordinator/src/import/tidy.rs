@@ -25,10 +25,8 @@ pub fn is_empty(value: &Json) -> bool {
 }
 
 pub fn apply<'a>(item: Item<'a>, fields: &mut Fields, machinery: &Machinery<'a>) {
-    let is_declared = |id: &Json| {
-        let port = item.inventory.of("port").next().and_then(|any| item.inventory.get((any.kind, id.as_str()?)));
-        port.is_some_and(|port| machinery.part(port) != Some(Part::ByProduct))
-    };
+    let is_declared =
+        |id: &Json| item.inventory.find("port", id).is_some_and(|port| machinery.part(port) != Some(Part::ByProduct));
     if item.kind.field("name").is_some() {
         fields.insert("name".into(), item.name().into());
     }
@@ -133,10 +131,11 @@ fn port(item: Item<'_>, fields: &mut Fields) {
 
 fn security_groups(item: Item<'_>, fields: &mut Fields) {
     let Some(groups) = item.object.fields.get("security_groups") else { return };
-    let group = |id: &Json| item.inventory.get((item.kind.target_of("security_groups")?, id.as_str()?));
     match items(groups) {
         [] => drop(fields.insert("security_groups".into(), json!([]))),
-        [only] if group(only).is_some_and(machinery::is_made_on_demand) => drop(fields.remove("security_groups")),
+        [only] if item.inventory.find("security_group", only).is_some_and(machinery::is_made_on_demand) => {
+            drop(fields.remove("security_groups"))
+        }
         _ => {}
     }
 }

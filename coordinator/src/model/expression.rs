@@ -68,15 +68,23 @@ pub fn is_builtin(name: &str) -> bool {
     ENVIRONMENT.globals().any(|(global, _)| global == name)
 }
 
-/// A source that is one expression and nothing else keeps its type; anything else gives text.
+pub fn environment() -> &'static Environment<'static> {
+    &ENVIRONMENT
+}
+
 pub fn render(source: &str, scope: Value) -> Result<Json, String> {
+    render_in(&ENVIRONMENT, source, scope)
+}
+
+/// A source that is one expression and nothing else keeps its type; anything else gives text.
+pub fn render_in(environment: &Environment<'_>, source: &str, scope: Value) -> Result<Json, String> {
     let lone = source.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).filter(|inner| !inner.contains("{{"));
-    match lone.and_then(|inner| ENVIRONMENT.compile_expression(inner).ok()) {
+    match lone.and_then(|inner| environment.compile_expression(inner).ok()) {
         Some(expression) => match expression.eval(scope).map_err(|error| describe(&error))? {
             value if value.is_undefined() => Err("undefined value".to_owned()),
             value => serde_json::to_value(value).map_err(|error| error.to_string()),
         },
-        None => ENVIRONMENT.render_str(source, scope).map(Json::String).map_err(|error| describe(&error)),
+        None => environment.render_str(source, scope).map(Json::String).map_err(|error| describe(&error)),
     }
 }
 
