@@ -10,9 +10,13 @@ use crate::report::printable;
 
 /// The text of every file that was loaded.
 #[derive(Default)]
-pub struct Sources(Vec<(String, String)>);
+pub struct Sources {
+    files: Vec<(String, String)>,
+    /// Files of values, any of which may be a secret.
+    concealed: Vec<usize>,
+}
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span {
     pub file: usize,
     pub start: usize,
@@ -62,12 +66,22 @@ impl fmt::Display for Rendered {
 
 impl Sources {
     pub fn add(&mut self, name: String, text: String) -> usize {
-        self.0.push((name, text));
-        self.0.len() - 1
+        self.files.push((name, text));
+        self.files.len() - 1
     }
 
     pub fn text(&self, file: usize) -> &str {
-        self.0.get(file).map_or("", |(_, text)| text)
+        self.files.get(file).map_or("", |(_, text)| text)
+    }
+
+    pub fn conceal(&mut self, file: usize) {
+        self.concealed.push(file);
+    }
+
+    /// `file:line`.
+    pub fn place(&self, span: Span) -> String {
+        let name = self.files.get(span.file).map_or("", |(name, _)| name);
+        format!("{name}:{}", self.line(span).map_or(1, |line| line.number))
     }
 
     pub fn render(&self, diagnostics: Vec<Diagnostic>) -> Rendered {
@@ -104,7 +118,7 @@ impl Sources {
         let shown = format!("{}{}", &text[..hidden.start], "*".repeat(hidden.len().min(8)));
         let marked = shown.floor_char_boundary(marked.start)..shown.ceil_char_boundary(marked.end.min(shown.len()));
         let annotation = kind.span(marked).label((!label.is_empty()).then_some(label));
-        Some(Snippet::source(shown).path(&self.0.get(span.file)?.0).line_start(number).annotation(annotation))
+        Some(Snippet::source(shown).path(&self.files.get(span.file)?.0).line_start(number).annotation(annotation))
     }
 
     fn line(&self, span: Span) -> Option<Line<'_>> {
@@ -115,7 +129,14 @@ impl Sources {
         let key_line = whole[..start].lines().rev().find(|line| !line.trim().is_empty() && indent(line) < indent(text));
         let continues_secret =
             key_line.and_then(|line| line.get(secret_part(line)?)).is_some_and(|value| value.starts_with(['|', '>']));
-        let hidden = if continues_secret { Some(indent(text)..text.len()) } else { secret_part(text) };
+        let is_hcl =
+            self.files.get(span.file).is_some_and(|(name, _)| name.ends_with(".tf") || name.ends_with(".tofu"));
+        let hidden = match (self.concealed.contains(&span.file), is_hcl) {
+            (true, _) => Some(text.find(['=', ':']).map_or(0, |sign| sign + 1)..text.len()),
+            (_, true) => literal_secret(text),
+            _ if continues_secret => Some(indent(text)..text.len()),
+            _ => secret_part(text),
+        };
         Some(Line {
             text,
             number: whole[..start].matches('\n').count() + 1,
@@ -153,6 +174,13 @@ fn secret_part(line: &str) -> Option<Range<usize>> {
         (secret && !is_argument && !SOURCE_TAGS.iter().any(|tag| value.starts_with(tag)))
             .then_some(line.len() - value.len()..line.len())
     })
+}
+
+/// In HCL a secret's name is everywhere, and only a string that follows one can be the secret itself.
+fn literal_secret(line: &str) -> Option<Range<usize>> {
+    let named = if line.trim_start().starts_with("default") { 0 } else { secret_part(line)?.start };
+    let sign = named + line[named..].find('=')?;
+    Some(sign + line[sign..].find('"')?..line.len())
 }
 
 #[cfg(test)]

@@ -22,7 +22,7 @@ const KEYS: [&str; 11] = [
     "fingerprint_key_file",
 ];
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     nats: Option<String>,

@@ -5,6 +5,7 @@ mod fleet;
 mod import;
 mod inventory;
 mod output;
+mod provider;
 mod saved_plan;
 mod session;
 #[cfg(test)]
@@ -42,6 +43,7 @@ pub async fn run(cli: Cli) -> anyhow::Result<Exit> {
 
 fn load_nonempty(args: &ConfigArgs) -> anyhow::Result<Config> {
     let config = load::load(&args.path, &args.variables)?;
+    config.notices.iter().for_each(|notice| report::notice(notice));
     ensure!(
         !config.desired.resources.is_empty(),
         "{} declares nothing; to delete a whole stack, use `stackfleet destroy`",

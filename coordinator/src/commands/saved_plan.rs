@@ -5,6 +5,7 @@ use std::{
     collections::BTreeMap,
     fs,
     io::{Read, Write},
+    mem::take,
     path::Path,
 };
 
@@ -12,7 +13,7 @@ use anyhow::{Context, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use stackfleet_schemas::{
-    Address, message,
+    Address, json, message,
     secret::{Sealed, Secret},
 };
 
@@ -21,7 +22,7 @@ use crate::{
     cli::RunArgs,
     ledger::fingerprint::FingerprintKey,
     load::{Config, Origin},
-    model::{Desired, Resource},
+    model::Desired,
     plan::{Options, Plan, Selection},
     settings::Settings,
 };
@@ -36,6 +37,8 @@ struct SavedPlan {
     desired: Desired,
     /// By the resource's position and the field's name.
     secrets: Vec<(usize, String, Sealed)>,
+    /// The outputs and the login, if either may hold a secret.
+    rest: Option<Sealed>,
     options: Options,
     promise: Promise,
 }
@@ -74,7 +77,7 @@ pub fn save(path: &Path, job: Job, plan: &Plan, session: &Session) -> anyhow::Re
     let Config { origin, mut desired, .. } = job.config;
     let recipient = session.key.seal_key().recipient();
     // An expression holds the variables that it uses, and a secret may be among them.
-    let has_secrets = desired.resources.iter().any(Resource::has_secrets);
+    let has_secrets = desired.needs_sealing();
     let mut secrets = Vec::new();
     for (position, resource) in desired.resources.iter_mut().enumerate() {
         for (name, term) in
@@ -83,11 +86,14 @@ pub fn save(path: &Path, job: Job, plan: &Plan, session: &Session) -> anyhow::Re
             secrets.push((position, name, recipient.seal(&Secret::new(serde_json::to_value(term)?))?));
         }
     }
+    let rest = has_secrets.then(|| json!((take(&mut desired.outputs), take(&mut desired.login))));
+    let rest = rest.map(|rest| recipient.seal(&Secret::new(rest))).transpose()?;
     let selection = Selection::Exactly(plan.changes.keys().chain(plan.records.keys()).cloned().collect());
     let saved = SavedPlan {
         origin,
         desired,
         secrets,
+        rest,
         options: Options { selection, ..job.options },
         promise: Promise::of(plan, session),
     };
@@ -130,15 +136,21 @@ pub fn open(args: &RunArgs, settings: &Settings) -> anyhow::Result<Option<(Job, 
     let body = bytes
         .strip_prefix(FIRST_LINE.as_bytes())
         .context("the plan was saved by another version of stackfleet; plan again")?;
-    let SavedPlan { origin, mut desired, secrets, options, promise } =
+    let SavedPlan { origin, mut desired, secrets, rest, options, promise } =
         message::decode(body).with_context(|| format!("{} is damaged", path.display()))?;
 
     let key_file = &settings.fingerprint_key_file;
     let key = FingerprintKey::load(key_file, false)?.seal_key();
-    for (position, name, sealed) in secrets {
-        let secret = key.open(&sealed).ok().with_context(|| {
+    let open = |sealed: &Sealed| {
+        key.open(sealed).ok().with_context(|| {
             format!("the plan's secrets were sealed with a fingerprint key that is not at {}", key_file.display())
-        })?;
+        })
+    };
+    if let Some(rest) = rest {
+        (desired.outputs, desired.login) = serde_json::from_value(open(&rest)?.expose().clone())?;
+    }
+    for (position, name, sealed) in secrets {
+        let secret = open(&sealed)?;
         let resource = desired.resources.get_mut(position).with_context(|| format!("{} is damaged", path.display()))?;
         resource.fields.insert(name, serde_json::from_value(secret.expose().clone())?);
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 use stackfleet_agents::{fleet::Nats, openstack::Tuning};
 
+use super::provider;
 use crate::{
     cli::{ConfigArgs, RunArgs},
     ledger::{Ledger, Store, Writer, file::FileStore, fingerprint::FingerprintKey, kv::KvStore, unix_time},
@@ -133,10 +134,14 @@ impl Session {
     ) -> anyhow::Result<Self> {
         let origin = &job.config.origin;
         backend.refuse_part_of_folder(origin, &ledger).await?;
+        provider::refuse_foreign_state(&job.config, &ledger)?;
+        let login = &job.config.desired.login;
+        let (settings, is_fleet) = (&provider::settings_for(login, settings)?, matches!(backend, Backend::Fleet(_)));
         let key = Self::fingerprint_key(settings, job, &ledger, keeps_key)?;
         let usual = ledger.binding().map(|header| &header.place);
         let (agents, cloud): (Arc<dyn Link>, _) = match backend {
             Backend::InProcess(_) => {
+                ensure!(login.options.is_empty(), "a provider block cannot log in yet; use clouds.yaml");
                 let (client, cloud) = in_process::log_in(settings, usual).await?;
                 (Arc::new(InProcess::new(client)), cloud)
             }
@@ -156,7 +161,11 @@ impl Session {
                 cloud.place.region
             );
         }
-        Ok(Self { tuning: settings.tuning(), hands: Hands::new(agents, cloud, origin.folder.clone()), ledger, key })
+        let hands = Hands::new(agents, cloud, origin.folder.clone()).sealing_passwords_with(key.seal_key());
+        if is_fleet {
+            provider::refuse_other_project(login, &hands).await?;
+        }
+        Ok(Self { tuning: settings.tuning(), hands, ledger, key })
     }
 
     fn fingerprint_key(
@@ -166,12 +175,12 @@ impl Session {
         keeps_key: bool,
     ) -> anyhow::Result<FingerprintKey> {
         let path = &settings.fingerprint_key_file;
-        let needed = job.config.desired.resources.iter().any(Resource::has_secrets);
-        if !needed {
+        if !job.config.desired.needs_sealing() {
             // Only to recognise the fingerprints of secrets that have left the config, and may come back.
             return Ok(FingerprintKey::load(path, false).unwrap_or_else(|_| FingerprintKey::from_text("")));
         }
-        if !(job.options.rekey || job.options.destroy || job.options.as_is) {
+        let compares_secrets = job.config.desired.resources.iter().any(Resource::has_secrets);
+        if compares_secrets && !(job.options.rekey || job.options.destroy || job.options.as_is) {
             FingerprintKey::load(path, false)?.refuse_other_key(ledger, path)?;
         }
         FingerprintKey::load(path, keeps_key)

@@ -3,6 +3,7 @@
 
 mod prepare;
 mod schedule;
+mod search;
 mod tally;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -22,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use self::{
     prepare::{Prepared, Results, Stage},
     schedule::Schedule,
+    search::{Searches, terms_of},
     tally::Tally,
 };
 use crate::{
@@ -81,6 +83,8 @@ pub async fn execute(
         prepared: HashMap::new(),
         accepted: HashMap::new(),
         results: Results::new(),
+        searches: Searches::new(plan, run.hands),
+        held_up: Vec::new(),
         lost: BTreeSet::new(),
         records: [first, puts, removals].concat(),
         run,
@@ -89,9 +93,16 @@ pub async fn execute(
     };
 
     let result = executor.drive(ledger, &mut inbox).await;
-    executor.tally.wind_up(|step| executor.schedule.running().contains(&step)).into_iter().for_each(executor.emit);
+    executor
+        .tally
+        .wind_up(|step| executor.schedule.running().contains(&step))
+        .into_iter()
+        .for_each(&mut *executor.emit);
     executor.run.hands.withdraw_files().await;
     result?;
+    let outputs = plan.outputs.values().collect_vec();
+    executor.searches.make(&outputs, &mut executor.results).await;
+    executor.searches.failure(&outputs).map(Event::Notice).into_iter().for_each(executor.emit);
     let attribute = |address: &Address, name: &str| prepare::attribute(&executor.results, address, name);
     let output = |(name, term): (&String, &Term)| {
         Ok((name.clone(), term.resolve(&attribute).map_err(|error| anyhow!("output `{name}`: {error}"))?))
@@ -114,6 +125,9 @@ struct Executor<'a> {
     /// The IDs of objects whose step is not over.
     accepted: HashMap<usize, String>,
     results: Results,
+    searches: Searches<'a>,
+    /// Steps that are ready but for a search.
+    held_up: Vec<usize>,
     lost: BTreeSet<(Place, Agent)>,
     /// Not yet in the ledger.
     records: Vec<Record>,
@@ -130,6 +144,12 @@ impl<'a> Executor<'a> {
         let (lease_lost, mut stopping) = (ledger.lost(), false);
         let (mut arrived, mut ackers) = (Vec::new(), Vec::<Box<Acker>>::new());
         loop {
+            while !self.held_up.is_empty() {
+                let steps = std::mem::take(&mut self.held_up);
+                let terms = steps.iter().flat_map(|step| terms_of(&self.run.plan.steps[*step])).collect_vec();
+                self.searches.make(&terms, &mut self.results).await;
+                self.offer(steps);
+            }
             let tasks = if self.run.stop.is_cancelled() { Vec::new() } else { self.next_tasks()? };
             if !self.records.is_empty() {
                 ledger.commit(std::mem::take(&mut self.records)).await?;
@@ -168,7 +188,13 @@ impl<'a> Executor<'a> {
 
     fn offer(&mut self, mut ready: Vec<usize>) {
         while let Some(position) = ready.pop() {
-            match Prepared::new(&self.run.plan.steps[position], &self.results, self.run.key) {
+            let step = &self.run.plan.steps[position];
+            let terms = terms_of(step);
+            if self.searches.hold_up(&terms) {
+                self.held_up.push(position);
+                continue;
+            }
+            match self.searches.failure(&terms).map_or_else(|| Prepared::new(step, &self.results, self.run.key), Err) {
                 Err(error) => self.tally.fail(position, &Status::Failed { error }),
                 Ok(prepared) => match prepared.needless() {
                     Some(object) => ready.extend(self.succeed(position, &prepared, object.clone())),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use itertools::Itertools;
 use stackfleet_schemas::{
     Address, Field, Fields, Json, KindRef, Object,
-    field::Compare,
+    field::{Compare, Mode},
     items,
     message::{Item, Operation},
     secret::{Recipient, Secret},
@@ -120,6 +120,9 @@ impl<'p> Prepared<'p> {
             let sent = self.fields.get(field.name).or(id.and(self.secrets.get(field.name).map(Secret::expose)));
             match (field.compare, sent, self.members.get(field.name)) {
                 (Compare::Members, _, Some(ours)) => drop(entry.options.insert(field.name.to_owned(), ours.clone())),
+                (_, Some(sent), _) if field.mode == Mode::Option && !field.secret => {
+                    entry.options.insert(field.name.to_owned(), sent.clone());
+                }
                 (Compare::Fingerprint | Compare::AsWritten, Some(sent), _) => {
                     entry
                         .fingerprints

@@ -77,7 +77,13 @@ pub struct Hands {
 
 impl Hands {
     pub fn new(agents: Arc<dyn Link>, cloud: Cloud, folder: PathBuf) -> Self {
-        Self { agents, cloud, local: Local { folder, seal_key: SealKey::generate() }, offered: Mutex::default() }
+        let local = Local { folder, seal_key: SealKey::generate(), password_key: SealKey::generate() };
+        Self { agents, cloud, local, offered: Mutex::default() }
+    }
+
+    pub fn sealing_passwords_with(mut self, key: SealKey) -> Self {
+        self.local.password_key = key;
+        self
     }
 
     /// Step two: asks every agent at once.

@@ -127,6 +127,16 @@ impl Lowering<'_> {
         self.add(resource);
     }
 
+    /// Gives a resource that has no sections its fields. With `is_whole`, none was lost to an earlier mistake.
+    pub fn fill(&mut self, resource: &mut Resource, written: &[(Key, Node)], is_whole: bool) {
+        let errors_before = self.errors.len();
+        let (fields, _) = self.sort_out(resource, written);
+        self.fields(resource, fields);
+        if is_whole && self.errors.len() == errors_before {
+            self.errors.extend(complete(resource).err());
+        }
+    }
+
     /// Takes the controls out of what was written, and returns the fields and the nested sections.
     fn sort_out<'n>(
         &mut self,
@@ -232,7 +242,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn add(&mut self, resource: Resource) {
+    pub fn add(&mut self, resource: Resource) {
         match self.resources.entry(resource.address.clone()) {
             btree_map::Entry::Vacant(slot) => drop(slot.insert(resource)),
             // Two files may well both list the same grant.

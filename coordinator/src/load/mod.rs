@@ -1,5 +1,6 @@
 //! Step one: files to the desired state, with every mistake reported in one pass.
 
+mod choice;
 mod controls;
 pub mod data;
 mod expand;
@@ -46,10 +47,10 @@ const LONGEST_STACK_NAME: usize = 60;
 
 #[derive(Default, clap::Args)]
 pub struct Variables {
-    /// Set a variable that the config declares under `vars`
+    /// Set a variable that the config declares
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = name_and_value)]
     pub values: Vec<(String, String)>,
-    /// Set variables from a YAML or JSON file
+    /// Set variables from a YAML or JSON file, or for HCL from a .tfvars or JSON file
     #[arg(long = "var-file", value_name = "FILE")]
     pub files: Vec<PathBuf>,
 }
@@ -75,18 +76,27 @@ pub struct Config {
     pub sources: Sources,
     /// The files with everything written out.
     documents: Vec<Node>,
+    /// What the files say to no effect.
+    pub notices: Vec<String>,
+    /// Where Terraform keeps its own record of the config's objects.
+    pub foreign_state: Option<String>,
 }
 
 impl Config {
     /// A config that no longer has its files.
     pub fn saved(origin: Origin, desired: Desired) -> Self {
-        Self { origin, desired, sources: Sources::default(), documents: Vec::new() }
+        let (sources, documents, notices) = Default::default();
+        Self { origin, desired, sources, documents, notices, foreign_state: None }
     }
 }
 
 pub fn load(path: &Path, variables: &Variables) -> anyhow::Result<Config> {
     let mut loader = Loader::default();
     let (mut origin, files) = locate(path, variables)?;
+    if let Some(folder) = choice::hcl_folder(path, &files) {
+        return hcl::load(folder, locate(folder, variables)?.0, variables);
+    }
+    ensure!(!files.is_empty(), "{} has no .yaml, .yml or .tf file", origin.folder.display());
     let documents = loader.parse(&files);
     origin.varies = documents
         .iter()
@@ -99,7 +109,16 @@ pub fn load(path: &Path, variables: &Variables) -> anyhow::Result<Config> {
     origin.stack = loader.stack_name(&documents).unwrap_or(origin.stack);
     let desired = loader.lower(&documents, &origin.folder);
     if loader.errors.is_empty() {
-        Ok(Config { origin, desired, sources: loader.sources, documents })
+        let unread = (!hcl::files(path).is_empty()).then(|| {
+            "the .tf files here are not read, since there is a YAML config; give one as the path to read them"
+                .to_owned()
+        });
+        Ok(Config {
+            sources: loader.sources,
+            documents,
+            notices: unread.into_iter().collect(),
+            ..Config::saved(origin, desired)
+        })
     } else {
         Err(loader.sources.render(loader.errors).into())
     }
@@ -108,6 +127,9 @@ pub fn load(path: &Path, variables: &Variables) -> anyhow::Result<Config> {
 /// The stack that `folder` would be as a whole, as far as its files say so plainly.
 pub fn stack_of_folder(folder: &Path) -> Option<String> {
     let (origin, files) = locate(folder, &Variables::default()).ok()?;
+    if files.is_empty() && hcl::files(folder).is_empty() {
+        return None;
+    }
     let naming = files.into_iter().filter(|file| data::read_text(file).is_ok_and(|text| text.contains("stack")));
     let documents = Loader::default().parse(&naming.collect_vec());
     Some(documents.iter().find_map(|document| document.get("stack")?.text()).unwrap_or(origin.stack))
@@ -132,7 +154,6 @@ fn locate(path: &Path, variables: &Variables) -> anyhow::Result<(Origin, Vec<Pat
     };
     let listed: Vec<PathBuf> = fs::read_dir(path)?.map_ok(|entry| entry.path()).try_collect()?;
     let files = listed.into_iter().filter(is_config).sorted().collect_vec();
-    ensure!(!files.is_empty(), "{} has no .yaml or .yml file", whole.display());
     Ok((Origin { stack: text(whole.file_name()), folder: whole, file: None, varies: false }, files))
 }
 
@@ -224,7 +245,7 @@ impl Loader {
                 lowering.errors.push(unknown_section(key));
             }
         }
-        Desired { resources: link::link(lowering.resources, &mut self.errors), outputs }
+        Desired { resources: link::link(lowering.resources, &mut self.errors), outputs, ..Desired::default() }
     }
 }
 

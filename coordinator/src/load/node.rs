@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use stackfleet_schemas::{Json, plain};
+use stackfleet_schemas::{Json, json, plain};
 
-use crate::diagnostic::{Diagnostic, Span};
+use crate::{
+    diagnostic::{Diagnostic, Span},
+    model::Term,
+};
 
 #[derive(Clone)]
 pub struct Node {
@@ -25,6 +28,10 @@ pub enum Value {
     Tagged(String, Box<Node>),
     /// A template that refers to resources, with the variables that it uses.
     Later(Arc<(String, stackfleet_schemas::Fields)>),
+    /// From HCL: a value that awaits other resources.
+    Term(Term),
+    /// From HCL: the name of an object to look up, once it is known.
+    NamedLater(Term),
     /// Already reported as wrong.
     Invalid,
 }
@@ -57,6 +64,7 @@ impl Node {
             Value::Map(entries) => entries.iter().map(|(key, item)| (&key.text, item.to_json())).collect(),
             Value::Tagged(_, inner) => inner.to_json(),
             Value::Later(later) => later.0.as_str().into(),
+            Value::Term(term) | Value::NamedLater(term) => json!(term),
         }
     }
 

@@ -1,16 +1,32 @@
 //! `stackfleet render`: a config as one YAML document, with everything written out and its secrets hidden.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
-use stackfleet_schemas::{Field, Json, KindRef, json, kind::Shape, kinds};
+use stackfleet_schemas::{Address, Field, Json, KindRef, json, kind::Shape, kinds};
 
 use super::{
     Config,
     node::{Node, Value},
 };
+use crate::model::{Term, Terms};
+
+/// What each lookup that a reference implies is looking for.
+type Names<'a> = HashMap<&'a Address, &'a Term>;
 
 impl Config {
     pub fn render(&self) -> anyhow::Result<String> {
         let mut whole = json!({"stack": self.origin.stack});
+        if self.documents.is_empty() {
+            let (written, implied): (Vec<_>, Vec<_>) =
+                self.desired.resources.iter().partition(|each| each.lookup.as_ref().is_none_or(|it| it.declared));
+            let names: Names<'_> =
+                implied.into_iter().filter_map(|each| Some((&each.address, each.fields.values().next()?))).collect();
+            for resource in written {
+                whole[resource.address.to_string()] = shown_terms(&resource.fields, &names);
+            }
+            whole["outputs"] = shown_terms(&self.desired.outputs, &names);
+        }
         for document in &self.documents {
             for (section, more) in entry(None, document).as_object_mut().into_iter().flatten() {
                 match (&mut whole[section], more.take()) {
@@ -22,6 +38,23 @@ impl Config {
             }
         }
         Ok(serde_saphyr::to_string(&whole)?)
+    }
+}
+
+/// HCL has no YAML to write out, so it is shown as what it lowers to.
+fn shown_terms(terms: &Terms, names: &Names<'_>) -> Json {
+    terms.iter().map(|(name, term)| (name, shown_term(term, names))).collect()
+}
+
+fn shown_term(term: &Term, names: &Names<'_>) -> Json {
+    match term {
+        Term::Secret(_) => "(secret)".into(),
+        Term::Known(value) => value.clone(),
+        Term::List(items) => items.iter().map(|item| shown_term(item, names)).collect(),
+        Term::Map(entries) => shown_terms(entries, names),
+        Term::Attribute(address, _) if let Some(name) = names.get(address) => shown_term(name, names),
+        Term::Attribute(address, field) => format!("${{{address}.{field}}}").into(),
+        Term::Call(..) => "(known after apply)".into(),
     }
 }
 

@@ -4,7 +4,10 @@ use super::*;
 
 pub fn load_files(files: &[(&str, &str)], values: &[(&str, &str)]) -> Result<Config, String> {
     let folder = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    for (path, text) in files.iter().map(|(name, text)| (folder.path().join(name), text)) {
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
     let values = values.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect();
     load(folder.path(), &Variables { values, files: Vec::new() }).map_err(|error| {
         anstream::adapter::strip_str(&format!("{error:#}"))

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     diagnostic::Diagnostic,
-    model::{Lookup, Resource, Term, Terms, digest},
+    model::{Lookup, Resource, Search, Term, Terms, digest},
 };
 
 type Lowered = Result<Term, Option<Diagnostic>>;
@@ -29,8 +29,11 @@ impl Lowering<'_> {
     fn value(&mut self, owner: &Resource, name: &str, ty: &Type, node: &Node) -> Term {
         let mismatch = |why: String| node.error(format!("`{name}`: {why}"));
         let lowered = match (ty, &node.value) {
-            (Type::File, Value::Later(_)) => Err(mismatch("a file must be known before the cloud is read".to_owned())),
+            (Type::File, Value::Later(_) | Value::Term(_)) => {
+                Err(mismatch("a file must be known before the cloud is read".to_owned()))
+            }
             (_, Value::Later(later)) => probe::term(&later.0, &later.1, &self.keys, &owner.address).map_err(mismatch),
+            (_, Value::Term(term)) => Ok(term.clone()),
             (Type::Any, _) => Ok(self.any(&owner.address, name, node)),
             (Type::File, _) if let Some(path) = node.text() => {
                 self.file(&path).map_err(|error| mismatch(format!("{error:#}")))
@@ -90,6 +93,7 @@ impl Lowering<'_> {
                 self.errors.extend(node.error(format!("`{name}`: {why}")));
                 Term::Known(Json::Null)
             }),
+            Value::Term(term) => term.clone(),
             _ => Term::Known(node.to_json()),
         }
     }
@@ -132,6 +136,13 @@ impl Lowering<'_> {
     /// A key in the config; else a name or an ID, alone or with its scope as in `{name: bob, domain: ldap}`.
     fn reference(&mut self, owner: &Resource, reference: &Reference, node: &Node) -> Lowered {
         let kind = kinds::named(reference.kind).ok_or(None)?;
+        if let Value::NamedLater(name) = &node.value {
+            let mut lookup = Resource::new(Address::default(), kind, Some(node.span));
+            lookup.fields.insert(kind.also_known_by.unwrap_or("name").to_owned(), name.clone());
+            lookup.controls.region = owner.controls.region.clone().filter(|_| kind.is_regional());
+            lookup.lookup = Some(Lookup { search: Some(Search::default()), ..Lookup::default() });
+            return Ok(self.share(lookup));
+        }
         let named = node.get("name").or(node.get("id")).unwrap_or(node);
         let text = named.text().ok_or_else(|| named.error(format!("expected the key, name or ID of a {kind}")))?;
         if reference.literal == Some(&text) {
@@ -157,7 +168,7 @@ impl Lowering<'_> {
             home,
             foreign: reference.foreign,
             prefer: reference.prefer.map(str::to_owned),
-            declared: false,
+            ..Lookup::default()
         });
         Ok(self.share(lookup))
     }

@@ -14,12 +14,14 @@ const FUEL: u64 = 10_000_000;
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Expression {
     Template(String),
+    Hcl(String),
 }
 
 impl Expression {
     pub fn evaluate(&self, inputs: &Json) -> Result<Json, String> {
         match self {
             Self::Template(source) => render(source, Serde(inputs).into()),
+            Self::Hcl(source) => crate::load::hcl::evaluate(source, inputs),
         }
     }
 }

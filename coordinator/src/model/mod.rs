@@ -1,10 +1,12 @@
 //! The desired state: one flat model, whatever syntax it was written in.
 
 pub mod expression;
+mod search;
 mod term;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use search::{ALL_IDS, Pick, Search, Test};
 use serde::{Deserialize, Serialize};
 use stackfleet_schemas::{Address, KindRef};
 pub use term::Term;
@@ -18,6 +20,26 @@ pub struct Desired {
     /// Each comes after everything that it needs.
     pub resources: Vec<Resource>,
     pub outputs: Terms,
+    pub login: Login,
+}
+
+impl Desired {
+    /// Whether any of it may be a secret, so that a saved plan needs the key.
+    pub fn needs_sealing(&self) -> bool {
+        self.resources.iter().any(Resource::has_secrets)
+            || self.outputs.values().any(Term::is_secret)
+            || !self.login.options.is_empty()
+    }
+}
+
+/// What a config itself says about reaching its cloud. It has no `Debug`, since `options` holds credentials.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Login {
+    /// A name in clouds.yaml.
+    pub cloud: Option<String>,
+    pub region: Option<String>,
+    /// By their names in clouds.yaml.
+    pub options: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,6 +78,9 @@ pub struct Controls {
     /// What the entry lacks for a create. It serves for an object that exists.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lacks: Option<String>,
+    /// Addresses that it may have had besides `moved_from`, the latest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub formerly: Vec<Address>,
 }
 
 /// How to choose among the objects whose name or ID is the resource's `name`.
@@ -68,6 +93,9 @@ pub struct Lookup {
     pub prefer: Option<String>,
     /// Written as an entry with `existing: true`, not implied by a reference.
     pub declared: bool,
+    /// It is found by any of its fields instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<Search>,
 }
 
 impl Resource {

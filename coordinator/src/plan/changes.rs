@@ -75,7 +75,7 @@ fn of_decision(view: &View<'_>, decision: &Decision<'_>) -> Option<Change> {
             (_, false) => (Action::Update, Some(object)),
             (_, true) => (moved_from.as_ref().map(|_| Action::Move)?, Some(object)),
         },
-        Fate::Undecided | Fate::Uses(_) | Fate::Trusted(_) => return None,
+        Fate::Undecided | Fate::Uses(_) | Fate::Listed | Fate::Postponed | Fate::Trusted(_) => return None,
     };
 
     let show = Showing { view, region: decision.region };

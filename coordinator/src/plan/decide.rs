@@ -13,7 +13,7 @@ use stackfleet_schemas::{
 use super::{
     Halt,
     diff::{self, Comparison, Difference},
-    lookup, records,
+    lookup, records, search,
     view::{Handle, View},
 };
 use crate::{
@@ -38,6 +38,10 @@ pub enum Fate<'a> {
     Undecided,
     /// A lookup found this.
     Uses(&'a Object),
+    /// A search found the IDs that are among its terms.
+    Listed,
+    /// A search that must wait for the apply.
+    Postponed,
     /// Unchanged since the last apply, and not read.
     Trusted(&'a str),
     Create,
@@ -51,7 +55,7 @@ impl<'a> Decision<'a> {
         match self.fate {
             Fate::Uses(object) | Fate::Keep(object) => Some(&object.id),
             Fate::Trusted(id) => Some(id),
-            Fate::Undecided | Fate::Create | Fate::Replace(_) => None,
+            Fate::Undecided | Fate::Listed | Fate::Postponed | Fate::Create | Fate::Replace(_) => None,
         }
     }
 
@@ -149,7 +153,8 @@ impl<'a> Decisions<'a> {
             for decision in self.list.iter_mut().filter(|each| each.resource.lookup.is_none() && each.entry.is_none()) {
                 let Resource { address, controls, kind, .. } = decision.resource;
                 let source = if moving {
-                    controls.moved_from.as_ref().filter(|_| !entries.contains_key(address))
+                    let mut former = controls.moved_from.iter().chain(&controls.formerly);
+                    former.find(|former| entries.contains_key(former)).filter(|_| !entries.contains_key(address))
                 } else {
                     Some(address)
                 };
@@ -210,7 +215,7 @@ impl<'a> Decisions<'a> {
                         && (attribute == "id" || need.differences().is_empty())
                 }
                 Fate::Create | Fate::Replace(_) => false,
-                Fate::Undecided | Fate::Uses(_) | Fate::Trusted(_) => true,
+                Fate::Undecided | Fate::Uses(_) | Fate::Listed | Fate::Postponed | Fate::Trusted(_) => true,
             },
             _ => true,
         };
@@ -258,6 +263,11 @@ impl<'a> Decisions<'a> {
         if let Some(lookup) = &resource.lookup {
             lookup.home.iter().for_each(|home| self.decide_needs(view, home));
             self.resolve_fields(view, position, |_| true)?;
+            if let Some(search) = &lookup.search {
+                let (fate, found) = search::make(view, self, &self.list[position], search)?;
+                self.list[position].terms.extend(found);
+                return Ok(fate);
+            }
             return lookup::find(view, self, resource, region, &self.list[position].terms).map(Fate::Uses);
         }
         let located = entry.map(|entry| view.locate(entry)).transpose();

@@ -14,6 +14,7 @@ mod quota;
 mod records;
 mod removal;
 mod resolve;
+mod search;
 mod showing;
 mod view;
 
@@ -22,6 +23,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use stackfleet_schemas::{Address, Fields, KindRef, Object, event::Action};
 
+pub use self::search::Postponed;
 use self::{
     decide::{Decisions, Fate},
     records::Recorder,
@@ -95,6 +97,7 @@ pub struct Plan {
     pub notes: Vec<(Address, String)>,
     pub warnings: Vec<String>,
     pub outputs: Terms,
+    pub searches: BTreeMap<Address, Postponed>,
     /// Under `as_is`: the object of each entry that has one, with its kind and region.
     pub objects: Vec<(KindRef, String, Object)>,
     /// Creates of an earlier run that may still take effect.
@@ -207,7 +210,7 @@ pub fn draft(inputs: Inputs<'_>) -> Draft {
     let outputs = outputs(&view, &decisions);
     let plan = if view.options.as_is { Some(as_is(&decisions)) } else { with_changes(&view, &decisions) };
     match plan.filter(|_| view.is_settled()) {
-        Some(plan) => Draft::Ready(Box::new(Plan { outputs, ..plan })),
+        Some(plan) => Draft::Ready(Box::new(Plan { outputs, searches: search::postponed(&decisions), ..plan })),
         None => view.into_draft(),
     }
 }

@@ -37,6 +37,7 @@ impl<'a> Decisions<'a> {
         let Some(field) = resource.kind.field(name) else {
             return match decision.fate {
                 Fate::Undecided => Err(Halt::Open),
+                Fate::Listed => Ok(decision.terms.get(name).cloned()),
                 _ => Ok(decision.id().map(|id| Term::Known(id.into()))),
             };
         };
@@ -45,6 +46,7 @@ impl<'a> Decisions<'a> {
         let declared = || decision.terms.get(name).filter(|_| !completed).cloned();
         let object = match decision.fate {
             Fate::Undecided => return Err(Halt::Open),
+            Fate::Listed | Fate::Postponed => return Ok(None),
             Fate::Create | Fate::Replace(_) => return Ok(declared().filter(|_| !view.options.as_is)),
             Fate::Keep(_) | Fate::Trusted(_) if field.compare == Compare::Fingerprint => {
                 return Ok(Some(
@@ -58,7 +60,7 @@ impl<'a> Decisions<'a> {
                 resource.error("", format!("`{address}` is gone from the cloud; plan without --refresh=false"))
             })?,
         };
-        let value = if field.first_of.is_some() {
+        let value = if field.first_of.is_some() || completed {
             derived(decision, object).get(name).clone()
         } else {
             object.get(name).clone()

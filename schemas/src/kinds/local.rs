@@ -1,9 +1,11 @@
 //! Kinds that run in the coordinator.
 
+use std::time::Duration;
+
 use crate::{Field, Fields, Json, Kind, field::*, kind::Shape::*};
 
 pub(super) fn kinds() -> Vec<Kind> {
-    vec![local_file(), wait(), command()]
+    vec![local_file(), wait(), command(), pause(), script(), password()]
 }
 
 fn local_file() -> Kind {
@@ -56,6 +58,51 @@ fn command() -> Kind {
             )),
             _ => Ok(()),
         })
+}
+
+/// A step that only HCL declares. It is taken once, and anew when a field changes that only a create carries.
+fn once(name: &'static str, fields: impl IntoIterator<Item = Field>) -> Kind {
+    // Nothing ever shows the mark, so an interrupted create is not mistaken for another of its kind.
+    Kind::new(name, None).fields(fields).fields([text("mark").computed()]).mark("mark").identity(&[]).recreatable()
+}
+
+fn triggers() -> [Field; 2] {
+    [any("triggers").write_only(), any("sensitive_triggers").secret()].map(Field::create_only)
+}
+
+fn pause() -> Kind {
+    const DURATIONS: [&str; 2] = ["create_duration", "destroy_duration"];
+    once("pause", triggers()).fields(DURATIONS.map(|name| text(name).option())).complete(|fields| {
+        let is_wrong = |name: &&str| fields.get(*name).is_some_and(|it| !it.is_null() && duration(it).is_none());
+        DURATIONS
+            .into_iter()
+            .find(is_wrong)
+            .map_or(Ok(()), |name| Err((name, "expected a time such as 30s or 2m".into())))
+    })
+}
+
+/// Reads `500ms`, `30s`, `1.5m` or `2h`.
+pub fn duration(text: &Json) -> Option<Duration> {
+    let (text, units) = (text.as_str()?, [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0)]);
+    let (number, seconds) = units.into_iter().find_map(|(unit, seconds)| Some((text.strip_suffix(unit)?, seconds)))?;
+    Duration::try_from_secs_f64(number.parse::<f64>().ok()? * seconds).ok()
+}
+
+/// Each element of its lists has a command's fields, and `may_fail`.
+fn script() -> Kind {
+    let on_create = [any("commands").write_only(), any("sensitive_commands").secret()].map(Field::create_only);
+    once("script", triggers()).fields(on_create).fields([any("on_destroy").option()])
+}
+
+fn password() -> Kind {
+    let recipe = [bounded("length", 1, 4096).required(), text("override_special")]
+        .into_iter()
+        .chain(["upper", "lower", "numeric", "special"].map(flag))
+        .chain(["min_upper", "min_lower", "min_numeric", "min_special"].map(|name| bounded(name, 0, 4096)))
+        .map(Field::write_only)
+        // Its fingerprint makes a run without the right key stop, where it would otherwise generate anew.
+        .chain([any("keepers").secret().required()]);
+    once("password", recipe.map(Field::create_only)).fields([Field { secret: true, ..text("result").computed() }])
 }
 
 /// Reads `0644` or `644`.

@@ -1,10 +1,10 @@
-//! Steps with no object behind them: waiting for a port, and running a command.
+//! Steps with no object behind them: waiting, and running commands.
 
 use std::{path::Path, process::Stdio, time::Duration};
 
 use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
-use stackfleet_schemas::{Fields, Json, items, plain};
+use stackfleet_schemas::{Fields, Json, items, kinds::local::duration, plain};
 use tokio::{
     net::TcpStream,
     process::Command,
@@ -36,6 +36,26 @@ pub async fn wait_for_port(given: &Fields) -> anyhow::Result<()> {
         }
         sleep(Duration::from_millis(250)).await;
     }
+}
+
+pub async fn pause(length: Option<&Json>) {
+    if let Some(length) = length.and_then(duration) {
+        sleep(length).await;
+    }
+}
+
+/// What a `secret` command prints is never shown: it could hold the secret in any form.
+pub async fn run_all(folder: &Path, commands: Option<&Json>, secret: bool) -> anyhow::Result<()> {
+    for (position, command) in commands.map_or(&[][..], items).iter().filter_map(Json::as_object).enumerate() {
+        match run(folder, command).await {
+            Err(_) if command.get("may_fail") == Some(&Json::Bool(true)) => {}
+            Err(_) if secret => {
+                bail!("command {} failed; its output is hidden, since it has a sensitive value", position + 1)
+            }
+            outcome => outcome?,
+        }
+    }
+    Ok(())
 }
 
 /// No shell is involved: each value is one argument or one variable.

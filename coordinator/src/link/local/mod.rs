@@ -2,6 +2,7 @@
 
 mod action;
 mod file;
+mod password;
 
 use std::path::PathBuf;
 
@@ -18,6 +19,8 @@ pub struct Local {
     /// What paths are relative to.
     pub folder: PathBuf,
     pub seal_key: SealKey,
+    /// Seals generated passwords, so it must be the same from run to run.
+    pub password_key: SealKey,
 }
 
 impl Local {
@@ -27,6 +30,7 @@ impl Local {
             let kind = question.kind()?;
             let object = match question {
                 Question::ById(_, name) if kind.name == "file" => file::read(&self.folder, name),
+                Question::ById(_, id) if kind.name == "password" => Ok(password::read(&self.password_key, id)),
                 Question::Matching(_, pattern) => file::read(&self.folder, pattern.get("filename")?.as_str()?),
                 Question::ById(_, id) => Ok(Some(Object::new(id, Fields::new()))),
                 _ => return None,
@@ -60,12 +64,21 @@ impl Local {
             Operation::Delete(object) if kind.name == "file" => {
                 return file::delete(&self.folder, &object.id).map(|()| object.clone());
             }
-            Operation::Delete(object) => return Ok(object.clone()),
+            Operation::Delete(object) => {
+                action::pause(given.get("destroy_duration")).await;
+                return action::run_all(&self.folder, given.get("on_destroy"), false).await.map(|()| object.clone());
+            }
             Operation::Update(object) => Some(object),
             Operation::Create { .. } => None,
         };
         match kind.name {
             "file" => return file::write(&self.folder, given, current),
+            "password" => return password::generate(&self.password_key, given),
+            "pause" => action::pause(given.get("create_duration")).await,
+            "script" => {
+                action::run_all(&self.folder, given.get("commands"), false).await?;
+                action::run_all(&self.folder, given.get("sensitive_commands"), true).await?;
+            }
             "wait" => action::wait_for_port(given).await?,
             _ => action::run(&self.folder, given).await?,
         }

@@ -1,4 +1,162 @@
-//! The HCL front end.
+//! Terraform's language as a front end: a folder of `.tf` files to the same model as YAML.
+//!
+//! Blocks are evaluated on demand, as expressions refer to them. Each resource leaves a [`Draft`](draft::Draft), which
+//! [`mapping`] rewrites in our kinds' terms and [`lower`] turns into a resource.
 
-#[allow(dead_code, unused_imports, reason = "the evaluator calls it")]
-pub mod functions;
+mod calling;
+mod constraint;
+mod draft;
+mod error;
+mod eval;
+mod functions;
+mod history;
+mod instance;
+mod later;
+mod lower;
+mod mapping;
+mod meta;
+mod module;
+mod provider;
+mod resource;
+mod source;
+mod state;
+#[cfg(test)]
+mod tests;
+mod value;
+mod variables;
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet, HashMap},
+    path::{Path, PathBuf},
+    rc::Rc,
+    thread,
+};
+
+use anyhow::anyhow;
+use itertools::Itertools;
+
+use self::{
+    draft::Draft,
+    error::Result,
+    eval::Machine,
+    module::Module,
+    source::{Named, Source},
+    value::Value,
+};
+pub use self::{later::evaluate, source::files};
+use super::{Config, Origin, Variables};
+use crate::{
+    diagnostic::{Diagnostic, Sources, Span},
+    model::Desired,
+};
+
+/// Evaluation follows references by recursion. Only the part that is used takes memory.
+const STACK: usize = 512 << 20;
+
+/// One reading of a config.
+struct Run {
+    /// The root module's folder, as it was given.
+    path: PathBuf,
+    stack: String,
+    machine: Rc<Machine>,
+    sources: RefCell<Sources>,
+    /// By `path.module`. A module that cannot be parsed is `None`.
+    parsed: RefCell<HashMap<String, Option<Rc<Source>>>>,
+    /// Those that have been called and not gone through yet.
+    modules: RefCell<Vec<Rc<Module>>>,
+    drafts: RefCell<Vec<Draft>>,
+    errors: RefCell<BTreeSet<Diagnostic>>,
+    notices: RefCell<BTreeSet<(Span, String)>>,
+}
+
+pub fn load(path: &Path, origin: Origin, variables: &Variables) -> anyhow::Result<Config> {
+    thread::scope(|scope| {
+        let reader = thread::Builder::new().stack_size(STACK).spawn_scoped(scope, || read(path, origin, variables))?;
+        reader.join().map_err(|_| anyhow!("cannot evaluate the config"))?
+    })
+}
+
+fn read(path: &Path, origin: Origin, variables: &Variables) -> anyhow::Result<Config> {
+    let run = Rc::new(Run {
+        path: path.to_owned(),
+        stack: origin.stack.clone(),
+        machine: Machine::new(&origin.folder),
+        sources: RefCell::default(),
+        parsed: RefCell::default(),
+        modules: RefCell::default(),
+        drafts: RefCell::default(),
+        errors: RefCell::default(),
+        notices: RefCell::default(),
+    });
+    let mut foreign_state = None;
+    let desired = run.source(".").and_then(|source| {
+        foreign_state = run.attempt(state::find(&run, &source))?;
+        let given = run.attempt(variables::given(&run, &source, variables))?;
+        run.desired(&Module::root(&run, source, given), &origin.folder)
+    });
+    let (sources, errors) = (run.sources.take(), run.errors.take());
+    let Some(desired) = desired.filter(|_| errors.is_empty()) else {
+        // All instances of a block tend to make the same mistake.
+        let errors = errors.into_iter().dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
+        return Err(sources.render(errors.collect()).into());
+    };
+    let notices = run.notices.take().into_iter().map(|(span, text)| (text, span)).into_group_map();
+    let notices = notices.into_iter().sorted_by_key(|(_, places)| places[0]).map(|(text, places)| {
+        let others = if places.len() > 1 { format!(" and {} more", places.len() - 1) } else { String::new() };
+        format!("{}{others}: {text}", sources.place(places[0]))
+    });
+    Ok(Config { notices: notices.collect(), origin, desired, sources, foreign_state, documents: Vec::new() })
+}
+
+impl Run {
+    /// The value, after noting why there is none.
+    fn attempt<T>(&self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.errors.borrow_mut().insert(*error.diagnostic)).ok()
+    }
+
+    fn source(&self, folder: &str) -> Option<Rc<Source>> {
+        self.parse_once(folder, |source, sources| {
+            let files = files(&self.path.join(folder).components().collect::<PathBuf>());
+            files.iter().flat_map(|file| source.add_file(file, sources)).collect()
+        })
+    }
+
+    fn parse_once(&self, key: &str, add: impl Fn(&mut Source, &mut Sources) -> Vec<Diagnostic>) -> Option<Rc<Source>> {
+        let parse = || {
+            let mut source = Source::default();
+            let errors = add(&mut source, &mut self.sources.borrow_mut());
+            // Without a whole file, its blocks would be reported as missing everywhere else.
+            let whole = errors.is_empty().then(|| Rc::new(source));
+            self.errors.borrow_mut().extend(errors);
+            whole
+        };
+        self.parsed.borrow_mut().entry(key.to_owned()).or_insert_with(parse).clone()
+    }
+
+    fn desired(&self, root: &Rc<Module>, folder: &Path) -> Option<Desired> {
+        // Evaluating a module adds those that it calls.
+        let mut modules = vec![root.clone()];
+        let mut at = 0;
+        while at < modules.len() {
+            modules[at].source.named.keys().for_each(|path| drop(self.attempt(modules[at].value(path))));
+            modules.extend(self.modules.take());
+            at += 1;
+        }
+        let login = self.attempt(provider::login(&modules));
+        let prefix = ["output".to_owned()];
+        let output = |(name, named): (&[String], &Named)| -> Option<(String, (Span, Value))> {
+            Some((name.concat(), (named.span(), root.value(&[&prefix, name].concat()).ok()?)))
+        };
+        let outputs: BTreeMap<_, _> = root.source.under(&prefix).filter_map(output).collect();
+
+        let mut drafts = self.drafts.take();
+        if self.errors.borrow().is_empty() {
+            self.attempt(history::apply(&modules, &mut drafts));
+        }
+        let mut errors = Vec::new();
+        let desired = lower::lower(drafts, outputs, folder, &mut errors);
+        self.errors.borrow_mut().extend(errors);
+        Some(Desired { login: login?, ..desired })
+    }
+}

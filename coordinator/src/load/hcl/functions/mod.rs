@@ -25,7 +25,7 @@ use serde_json::Value as Json;
 
 use self::args::Args;
 pub use self::{
-    convert::{number, number_of, text_of},
+    convert::{number, text_of},
     set::set_of,
 };
 

@@ -1,0 +1,215 @@
+"""Folders of .tf files, applied as they are."""
+
+import base64
+import json
+
+import pytest
+from harness import lab
+
+HOSTS = """\
+%{ for name, address in hosts ~}
+${name} ansible_host=${address}
+%{ endfor ~}
+"""
+
+WORKLOAD = """
+variable "servers" { type = number }
+
+data "openstack_networking_network_v2" "public" { external = true }
+data "openstack_images_image_v2" "image" {
+  name_regex  = "^ti"
+  most_recent = true
+}
+
+resource "openstack_networking_network_v2" "net" { name = "net" }
+resource "openstack_networking_subnet_v2" "net" {
+  network_id = openstack_networking_network_v2.net.id
+  cidr       = cidrsubnet("10.1.0.0/16", 8, 1)
+}
+resource "openstack_networking_router_v2" "out" {
+  name                = "out"
+  external_network_id = data.openstack_networking_network_v2.public.id
+}
+resource "openstack_networking_router_interface_v2" "out" {
+  router_id = openstack_networking_router_v2.out.id
+  subnet_id = openstack_networking_subnet_v2.net.id
+}
+resource "openstack_compute_secgroup_v2" "ssh" {
+  name        = "ssh"
+  description = "from the office"
+  dynamic "rule" {
+    for_each = [22, 443]
+    content {
+      from_port   = rule.value
+      to_port     = rule.value
+      ip_protocol = "tcp"
+      self        = rule.value == 443
+      cidr        = rule.value == 443 ? null : "192.0.2.0/24"
+    }
+  }
+}
+resource "openstack_compute_instance_v2" "web" {
+  count           = var.servers
+  name            = "web"
+  image_id        = data.openstack_images_image_v2.image.id
+  flavor_name     = "m1.tiny"
+  security_groups = [openstack_compute_secgroup_v2.ssh.name]
+  user_data       = base64encode("#!/bin/sh\\necho ${count.index}")
+  network { name = openstack_networking_network_v2.net.name }
+}
+
+resource "openstack_compute_floatingip_v2" "web" {
+  count = var.servers
+  pool  = data.openstack_networking_network_v2.public.name
+}
+resource "openstack_compute_floatingip_associate_v2" "old_way" {
+  floating_ip = openstack_compute_floatingip_v2.web[0].address
+  instance_id = openstack_compute_instance_v2.web[0].id
+}
+data "openstack_networking_port_v2" "second" {
+  device_id  = openstack_compute_instance_v2.web[1].id
+  network_id = openstack_compute_instance_v2.web[1].network.0.uuid
+}
+resource "openstack_networking_floatingip_associate_v2" "new_way" {
+  floating_ip = openstack_compute_floatingip_v2.web[1].address
+  port_id     = data.openstack_networking_port_v2.second.id
+}
+data "openstack_networking_port_ids_v2" "all" {
+  network_id   = openstack_networking_network_v2.net.id
+  device_owner = "compute:nova"
+  depends_on   = [openstack_compute_instance_v2.web]
+}
+
+resource "local_file" "hosts" {
+  filename = "${path.module}/hosts"
+  content = templatefile("hosts.tftpl", {
+    hosts = { for at, ip in openstack_compute_floatingip_v2.web : "web${at}" => ip.address }
+  })
+}
+output "private" { value = data.openstack_networking_port_v2.second.all_fixed_ips[0] }
+output "ports" { value = length(data.openstack_networking_port_ids_v2.all.ids) }
+"""
+
+
+def test_servers_with_floating_ips_and_an_inventory(stack, cloud):
+    before = cloud.census()
+    stack.write(WORKLOAD, "main.tf")
+    stack.write(HOSTS, "hosts.tftpl")
+    stack.environment["TF_VAR_servers"] = "2"
+    applied = stack.apply().json
+
+    ids = {change["address"]: change["id"] for change in applied["changes"]}
+    hosts = dict(line.split(" ansible_host=") for line in (stack.folder / "hosts").read_text().splitlines())
+    for number in range(2):
+        server = cloud.get("nova", f"/servers/{ids[f'openstack_compute_instance_v2.web[{number}]']}")
+        (port,) = cloud.all("ports", device_id=server["id"])
+        (floating,) = cloud.all("floatingips", port_id=port["id"])
+        assert floating["floating_ip_address"] == hosts[f"web{number}"]
+        assert port["security_groups"] == [cloud.one("security_groups", "ssh")["id"]]
+        assert base64.b64decode(server["OS-EXT-SRV-ATTR:user_data"]).decode().endswith(f"echo {number}")
+    assert applied["outputs"] == {"private": port["fixed_ips"][0]["ip_address"], "ports": 2}
+    group = cloud.one("security_groups", "ssh")
+    rules = {(rule["port_range_min"], rule["remote_group_id"]) for rule in group["security_group_rules"]}
+    assert rules == {(22, None), (443, group["id"]), (None, None)}
+
+    stack.destroy()
+    assert cloud.census()["ports"] == before["ports"]
+    assert not (stack.folder / "hosts").exists()
+
+
+MODULE = """
+resource "random_password" "ada" {
+  length      = 20
+  min_numeric = 3
+}
+module "openstack" {
+  source   = "github.com/stackhpc/tofu-openstack-config?ref=main"
+  projects = { physics = { compute_quota = { cores = 7 }, network_quota = {} } }
+  groups   = { staff = "Staff" }
+  users    = { ada = { email = "ada@example.org", groups = ["staff"], password = random_password.ada.result } }
+  role_assignments = [{ role = "member", group = "staff", project = "physics" }]
+  flavors = { "p.small" = { ram = 64, vcpus = 1, disk = 1, projects = ["physics"] } }
+  networks = {
+    "net:physics" = { name = "net", project = "physics", subnets = { main = { name = "main", cidr = "10.2.0.0/24" } } }
+  }
+}
+output "password" {
+  value     = random_password.ada.result
+  sensitive = true
+}
+output "gateway" { value = module.openstack.subnets.main.gateway_ip }
+"""
+
+
+def test_the_openstack_config_module_with_a_generated_password(stack, cloud, tmp_path):
+    stack.write(MODULE, "main.tf")
+    stack.run("plan", "--out", "saved")
+    shown = stack.run("apply", "saved").text
+    stack.assert_converged()
+
+    password = stack.run("output", "--name", "password").stdout.rstrip("\n")
+    lab.Cloud("ada", password, "physics")
+    project = cloud.one("projects", "physics")["id"]
+    assert cloud.get("nova", f"/os-quota-sets/{project}")["cores"] == 7
+    assert cloud.one("subnets", "main")["project_id"] == project
+    assert not cloud.one("flavors", "p.small")["os-flavor-access:is_public"]
+    assert '"10.2.0.1"' in shown
+    shown += stack.run("plan", "--destroy").text + stack.run("plan", "--destroy", "--json").text
+    assert password not in shown
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and password.encode() in path.read_bytes()]
+
+
+STEPS = """
+variable "version_" { default = "1" }
+resource "time_sleep" "settle" { create_duration = "10ms" }
+resource "terraform_data" "note" { input = "v${var.version_}" }
+data "template_file" "line" {
+  template = "made $${what}"
+  vars     = { what = terraform_data.note.output }
+}
+resource "null_resource" "run" {
+  triggers   = { line = data.template_file.line.rendered, after = time_sleep.settle.id }
+  provisioner "local-exec" { command = "echo ${self.triggers.line} >> log" }
+  provisioner "local-exec" {
+    command    = "false"
+    on_failure = continue
+  }
+  provisioner "local-exec" {
+    when        = destroy
+    command     = "echo un$LINE >> log"
+    environment = { LINE = self.triggers.line, AFTER = self.triggers.after }
+  }
+}
+"""
+
+
+@pytest.mark.in_process
+def test_commands_run_once_and_again_when_a_trigger_changes(stack):
+    stack.write(STEPS, "main.tf")
+    stack.apply()
+    stack.environment["TF_VAR_version_"] = "2"
+    assert stack.apply().actions == {"null_resource.run": "replace"}
+    stack.destroy()
+    assert (stack.folder / "log").read_text() == "made v1\nunmade v1\nmade v2\nunmade v2\n"
+
+
+@pytest.mark.in_process
+def test_import_move_ignore_and_protect(stack, cloud):
+    network = cloud.create("neutron", "network", name="theirs", description="by hand")
+    block = 'resource "openstack_networking_network_v2" "%s" {\n name = "%s"\n description = "ours"\n%s\n}\n'
+    lifecycle = "lifecycle {\n ignore_changes = [description]\n prevent_destroy = true\n}"
+    imported = f'import {{\n to = openstack_networking_network_v2.a\n id = "{network["id"]}"\n}}'
+    stack.write(block % ("a", "first", lifecycle) + imported, "main.tf")
+    stack.write(json.dumps({"resources": [{"type": "openstack_networking_network_v2"}]}), "terraform.tfstate")
+    assert "import --tfstate" in stack.refused()
+    (stack.folder / "terraform.tfstate").unlink()
+    stack.apply()
+    assert cloud.one("networks", "first", id=network["id"])["description"] == "by hand"
+    assert "protect" in stack.refused(command="destroy")
+
+    moved = "moved {\n from = openstack_networking_network_v2.a\n to = openstack_networking_network_v2.b\n}"
+    stack.write(block % ("b", "second", "count = 1") + moved, "main.tf")
+    stack.apply()
+    assert cloud.one("networks", "second")["id"] == network["id"]
+    stack.destroy()
+    assert cloud.all("networks", id=network["id"]) == []
