@@ -213,3 +213,27 @@ def test_import_move_ignore_and_protect(stack, cloud):
     assert cloud.one("networks", "second")["id"] == network["id"]
     stack.destroy()
     assert cloud.all("networks", id=network["id"]) == []
+
+
+REPEATED = """
+data "openstack_networking_network_v2" "public" { name = "public" }
+data "openstack_networking_subnet_ids_v2" "public" { network_id = data.openstack_networking_network_v2.public.id }
+data "openstack_networking_subnet_v2" "each" {
+  for_each  = toset(data.openstack_networking_subnet_ids_v2.public.ids)
+  subnet_id = each.key
+}
+resource "openstack_networking_secgroup_v2" "outside" {
+  for_each = toset([for subnet in data.openstack_networking_subnet_v2.each : subnet.cidr])
+  name     = "from ${each.key}"
+}
+"""
+
+
+def test_a_data_source_repeats_a_block(stack, cloud):
+    stack.write(REPEATED, "main.tf")
+    assert "checked by a plan" in stack.run("validate").stderr
+    stack.apply()
+    wanted = {f"from {subnet['cidr']}" for subnet in cloud.all("subnets")}
+    assert wanted and set(cloud.names("security_groups")) - {"default"} == wanted
+    stack.destroy()
+    assert set(cloud.names("security_groups")) <= {"default"}

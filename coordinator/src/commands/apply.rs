@@ -32,7 +32,7 @@ struct Consent<'a> {
 pub async fn apply(args: &ApplyArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let (job, promise) = match saved_plan::open(&args.run, settings)? {
         Some((job, promise)) => (job, Some(promise)),
-        None => (Job::from_config(&args.run, false)?, None),
+        None => (Job::from_config(&args.run, false, settings).await?, None),
     };
     let consent =
         Consent { unasked: args.auto_approve || promise.is_some(), data_loss: &args.allow_data_loss, promise };
@@ -41,7 +41,7 @@ pub async fn apply(args: &ApplyArgs, settings: &Settings) -> anyhow::Result<Exit
 
 pub async fn destroy(args: &DestroyArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let consent = Consent { unasked: args.auto_approve, data_loss: &[], promise: None };
-    run(&args.run, settings, Job::from_config(&args.run, true)?, consent).await
+    run(&args.run, settings, Job::from_config(&args.run, true, settings).await?, consent).await
 }
 
 async fn run(args: &RunArgs, settings: &Settings, job: Job, consent: Consent<'_>) -> anyhow::Result<Exit> {

@@ -22,7 +22,7 @@ struct Inventory {
 }
 
 pub async fn inventory(args: &InventoryArgs, settings: &Settings) -> anyhow::Result<Exit> {
-    let mut job = Job::as_is(&args.config, |resource| resource.kind.name == "server")?;
+    let mut job = Job::as_is(&args.config, settings, |resource| resource.kind.name == "server").await?;
     job.config.desired.outputs.clear();
     let session = Session::look(settings, &job, false).await?;
     let objects = session.plan(&job).await?.objects;

@@ -4,6 +4,7 @@ mod apply;
 mod fleet;
 mod import;
 mod inventory;
+mod loading;
 mod output;
 mod provider;
 mod saved_plan;
@@ -54,6 +55,11 @@ fn load_nonempty(args: &ConfigArgs) -> anyhow::Result<Config> {
 
 fn validate(args: &ConfigArgs) -> anyhow::Result<Exit> {
     let config = load_nonempty(args)?;
+    if let Some((address, field)) = config.awaits.first() {
+        report::notice(&format!(
+            "Blocks that a data source repeats, such as by `{address}.{field}`, are checked by a plan."
+        ));
+    }
     let count = config.desired.resources.iter().filter(|resource| resource.lookup.is_none()).count();
     report::print(&format!(
         "The config of `{}` is valid: {}.\n",
@@ -64,7 +70,7 @@ fn validate(args: &ConfigArgs) -> anyhow::Result<Exit> {
 }
 
 async fn plan(args: &PlanArgs, settings: &Settings) -> anyhow::Result<Exit> {
-    let job = Job::from_config(&args.run, args.destroy)?;
+    let job = Job::from_config(&args.run, args.destroy, settings).await?;
     let session = Session::look(settings, &job, args.out.is_some()).await?;
     let plan = session.plan(&job).await?;
 

@@ -8,7 +8,7 @@ use super::session::{Job, Session};
 use crate::{Exit, cli::OutputArgs, report, settings::Settings};
 
 pub async fn output(args: &OutputArgs, settings: &Settings) -> anyhow::Result<Exit> {
-    let mut job = Job::as_is(&args.config, |_| false)?;
+    let mut job = Job::as_is(&args.config, settings, |_| false).await?;
     let declared = &mut job.config.desired.outputs;
     if let Some(name) = &args.name {
         let names = declared.keys().join(", ");

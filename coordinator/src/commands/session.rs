@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 use stackfleet_agents::{fleet::Nats, openstack::Tuning};
 
-use super::provider;
+use super::{loading, provider};
 use crate::{
     cli::{ConfigArgs, RunArgs},
     ledger::{Ledger, Store, Writer, file::FileStore, fingerprint::FingerprintKey, kv::KvStore, unix_time},
@@ -28,11 +28,11 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn from_config(args: &RunArgs, destroy: bool) -> anyhow::Result<Self> {
+    pub async fn from_config(args: &RunArgs, destroy: bool, settings: &Settings) -> anyhow::Result<Self> {
         let config = if destroy {
             load::load(&args.config.path, &args.config.variables)?
         } else {
-            super::load_nonempty(&args.config)?
+            loading::completed(super::load_nonempty(&args.config)?, &args.config, settings).await?
         };
         let selection = if args.target.is_empty() { Selection::All } else { Selection::Under(args.target.clone()) };
         Ok(Self {
@@ -42,8 +42,12 @@ impl Job {
     }
 
     /// To look at the `wanted` resources, and the outputs, as they are.
-    pub fn as_is(args: &ConfigArgs, wanted: impl Fn(&&Resource) -> bool) -> anyhow::Result<Self> {
-        let config = super::load_nonempty(args)?;
+    pub async fn as_is(
+        args: &ConfigArgs,
+        settings: &Settings,
+        wanted: impl Fn(&&Resource) -> bool,
+    ) -> anyhow::Result<Self> {
+        let config = loading::completed(super::load_nonempty(args)?, args, settings).await?;
         let selection = Selection::Exactly(
             config.desired.resources.iter().filter(wanted).map(|each| each.address.clone()).collect(),
         );
@@ -193,6 +197,11 @@ impl Session {
 
     /// Asks only for what `observed` lacks.
     pub async fn plan_from(&self, job: &Job, observed: &mut Observed) -> anyhow::Result<Plan> {
+        // A plan would delete the blocks that such a config has left out.
+        ensure!(
+            job.config.awaits.is_empty() || job.options.destroy,
+            "this command cannot repeat blocks by a data source"
+        );
         let settled_before = unix_time().saturating_sub(self.tuning.settle_time.as_secs());
         loop {
             let (desired, cloud) = (&job.config.desired, &self.hands.cloud);

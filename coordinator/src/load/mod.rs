@@ -18,7 +18,7 @@ mod vars;
 pub mod yaml;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -27,7 +27,7 @@ use std::{
 use anyhow::{Context, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use stackfleet_schemas::kinds;
+use stackfleet_schemas::{Address, kinds};
 
 use self::{
     expand::Expander,
@@ -80,21 +80,27 @@ pub struct Config {
     pub notices: Vec<String>,
     /// Where Terraform keeps its own record of the config's objects.
     pub foreign_state: Option<String>,
+    /// Attributes of data sources that decide what it declares. Until they are known, `desired` is only a part.
+    pub awaits: BTreeSet<(Address, String)>,
 }
 
 impl Config {
     /// A config that no longer has its files.
     pub fn saved(origin: Origin, desired: Desired) -> Self {
-        let (sources, documents, notices) = Default::default();
-        Self { origin, desired, sources, documents, notices, foreign_state: None }
+        let (sources, documents, notices, awaits) = Default::default();
+        Self { origin, desired, sources, documents, notices, awaits, foreign_state: None }
     }
 }
 
 pub fn load(path: &Path, variables: &Variables) -> anyhow::Result<Config> {
+    load_knowing(path, variables, &hcl::Facts::new())
+}
+
+pub fn load_knowing(path: &Path, variables: &Variables, facts: &hcl::Facts) -> anyhow::Result<Config> {
     let mut loader = Loader::default();
     let (mut origin, files) = locate(path, variables)?;
     if let Some(folder) = choice::hcl_folder(path, &files) {
-        return hcl::load(folder, locate(folder, variables)?.0, variables);
+        return hcl::load(folder, locate(folder, variables)?.0, variables, facts);
     }
     ensure!(!files.is_empty(), "{} has no .yaml, .yml or .tf file", origin.folder.display());
     let documents = loader.parse(&files);

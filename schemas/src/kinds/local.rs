@@ -102,7 +102,16 @@ fn password() -> Kind {
         .map(Field::write_only)
         // Its fingerprint makes a run without the right key stop, where it would otherwise generate anew.
         .chain([any("keepers").secret().required()]);
-    once("password", recipe.map(Field::create_only)).fields([Field { secret: true, ..text("result").computed() }])
+    once("password", recipe.map(Field::create_only))
+        .fields([Field { secret: true, ..text("result").computed() }])
+        .complete(|fields| {
+            let least: u64 =
+                fields.iter().filter(|(name, _)| name.starts_with("min_")).filter_map(|(_, it)| it.as_u64()).sum();
+            match fields.get("length").and_then(Json::as_u64) {
+                Some(length) if length < least => Err(("length", format!("the `min_` arguments add up to {least}"))),
+                _ => Ok(()),
+            }
+        })
 }
 
 /// Reads `0644` or `644`.

@@ -9,6 +9,8 @@ pub struct Error {
     pub diagnostic: Box<Diagnostic>,
     /// `try` and `can` do not catch it: it is wrong whatever the values are, or belongs to another block.
     pub fatal: bool,
+    /// It is no mistake: the block is left out until a data source has been read.
+    pub awaits_cloud: bool,
 }
 
 impl Error {
@@ -35,7 +37,7 @@ impl Error {
 
 impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self { diagnostic: Box::new(diagnostic), fatal: false }
+        Self { diagnostic: Box::new(diagnostic), fatal: false, awaits_cloud: false }
     }
 }
 

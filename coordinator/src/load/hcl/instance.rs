@@ -140,9 +140,12 @@ impl Object for Instance {
             _ => field.name.to_owned(),
         });
         let others = self.given.keys().chain(self.extra.keys()).map(String::as_str).chain(self.mapping.attributes());
+        let tenant = ["tenant_id"]
+            .into_iter()
+            .filter(|it| self.is_one_object() && self.mapping.field(self.fields.kind, it).is_some());
         let id = self.is_one_object().then_some("id");
         Ok(fields
-            .chain(others.chain(id).filter(|name| *name != "provisioner").map(str::to_owned))
+            .chain(others.chain(tenant).chain(id).filter(|name| *name != "provisioner").map(str::to_owned))
             .sorted()
             .dedup()
             .collect())

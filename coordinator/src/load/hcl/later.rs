@@ -7,7 +7,7 @@ use stackfleet_schemas::{Address, Json};
 
 use super::{
     error::{Error, Result, ensure},
-    eval::Scope,
+    eval::{Facts, Scope},
     value::{Marks, Value},
 };
 use crate::model::{Term, expression::Expression};
@@ -49,8 +49,15 @@ impl Later {
         self.awaits.first().filter(|_| self.is_attribute).map(|(address, field)| (address, field.as_str()))
     }
 
-    pub fn awaited(&self) -> impl Iterator<Item = &Address> {
-        self.awaits.iter().map(|(address, _)| address)
+    pub fn awaited(&self) -> &BTreeSet<(Address, String)> {
+        &self.awaits
+    }
+
+    /// Its value, if `facts` has all that it awaits.
+    pub fn given(&self, facts: &Facts) -> Option<Result<Value>> {
+        let input =
+            |it @ (address, field): &(Address, String)| Some((input_name(address, field), facts.get(it)?.clone()));
+        Some(finish(&self.source, self.awaits.iter().map(input).collect::<Option<_>>()?))
     }
 
     pub fn term(&self) -> Result<Term> {
@@ -69,9 +76,13 @@ impl Later {
     }
 }
 
+fn finish(source: &str, inputs: Json) -> Result<Value> {
+    Scope::detached().with(INPUTS, inputs.into()).eval_text(source)
+}
+
 /// Finishes an expression, now that its attributes are known.
 pub fn evaluate(source: &str, inputs: &Json) -> Result<Json, String> {
-    let value = Scope::detached().with(INPUTS, inputs.clone().into()).eval_text(source);
+    let value = finish(source, inputs.clone());
     value.map_err(|error| error.diagnostic.message)?.known().ok_or_else(|| "the value is still not known".to_owned())
 }
 

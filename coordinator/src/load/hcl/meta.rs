@@ -73,7 +73,7 @@ pub fn depends_on(scope: &Scope, block: &Declaration) -> Result<BTreeSet<Address
 pub fn addresses(value: &Value) -> Result<Vec<Address>> {
     let own = match value {
         Value::Object(object) => object.addresses()?,
-        Value::Later(later) => later.awaited().cloned().collect(),
+        Value::Later(later) => later.awaited().iter().map(|(address, _)| address.clone()).collect(),
         Value::Marked(marked) => marked.1.needs.iter().cloned().chain(addresses(&marked.0)?).collect(),
         _ => Vec::new(),
     };

@@ -44,7 +44,7 @@ use self::{
     source::{Named, Source},
     value::Value,
 };
-pub use self::{later::evaluate, source::files};
+pub use self::{eval::Facts, later::evaluate, source::files};
 use super::{Config, Origin, Variables};
 use crate::{
     diagnostic::{Diagnostic, Sources, Span},
@@ -70,18 +70,19 @@ struct Run {
     notices: RefCell<BTreeSet<(Span, String)>>,
 }
 
-pub fn load(path: &Path, origin: Origin, variables: &Variables) -> anyhow::Result<Config> {
+pub fn load(path: &Path, origin: Origin, variables: &Variables, facts: &Facts) -> anyhow::Result<Config> {
     thread::scope(|scope| {
-        let reader = thread::Builder::new().stack_size(STACK).spawn_scoped(scope, || read(path, origin, variables))?;
+        let reader =
+            thread::Builder::new().stack_size(STACK).spawn_scoped(scope, || read(path, origin, variables, facts))?;
         reader.join().map_err(|_| anyhow!("cannot evaluate the config"))?
     })
 }
 
-fn read(path: &Path, origin: Origin, variables: &Variables) -> anyhow::Result<Config> {
+fn read(path: &Path, origin: Origin, variables: &Variables, facts: &Facts) -> anyhow::Result<Config> {
     let run = Rc::new(Run {
         path: path.to_owned(),
         stack: origin.stack.clone(),
-        machine: Machine::new(&origin.folder),
+        machine: Machine::new(&origin.folder, facts.clone()),
         sources: RefCell::default(),
         parsed: RefCell::default(),
         modules: RefCell::default(),
@@ -106,13 +107,21 @@ fn read(path: &Path, origin: Origin, variables: &Variables) -> anyhow::Result<Co
         let others = if places.len() > 1 { format!(" and {} more", places.len() - 1) } else { String::new() };
         format!("{}{others}: {text}", sources.place(places[0]))
     });
-    Ok(Config { notices: notices.collect(), origin, desired, sources, foreign_state, documents: Vec::new() })
+    Ok(Config {
+        notices: notices.collect(),
+        origin,
+        desired,
+        sources,
+        foreign_state,
+        awaits: run.machine.awaits.take(),
+        documents: Vec::new(),
+    })
 }
 
 impl Run {
     /// The value, after noting why there is none.
     fn attempt<T>(&self, result: Result<T>) -> Option<T> {
-        result.map_err(|error| self.errors.borrow_mut().insert(*error.diagnostic)).ok()
+        result.map_err(|error| self.errors.borrow_mut().extend((!error.awaits_cloud).then_some(*error.diagnostic))).ok()
     }
 
     fn source(&self, folder: &str) -> Option<Rc<Source>> {
@@ -151,7 +160,7 @@ impl Run {
         let outputs: BTreeMap<_, _> = root.source.under(&prefix).filter_map(output).collect();
 
         let mut drafts = self.drafts.take();
-        if self.errors.borrow().is_empty() {
+        if self.errors.borrow().is_empty() && self.machine.awaits.borrow().is_empty() {
             self.attempt(history::apply(&modules, &mut drafts));
         }
         let mut errors = Vec::new();

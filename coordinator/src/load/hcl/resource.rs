@@ -47,7 +47,10 @@ pub fn instances(module: &Rc<Module>, path: &[String], block: &Declaration) -> R
         if let Some(more) = module.stands_at().and_then(|_| draft.take("_")) {
             more.value.entries()?.into_iter().for_each(|(name, value)| draft.set(&name, value));
         }
-        draft.search = is_data.then(Search::default);
+        if is_data {
+            draft.search = Some(Search::default());
+            scope.note_data_source(&draft.address);
+        }
         draft.controls.depends_on.clone_from(&needs);
         region.iter().for_each(|region| draft.set_default("region", region.clone()));
         // Terraform moves an object by itself when `count` comes or goes.
@@ -145,7 +148,8 @@ fn dynamic(scope: &Scope, block: &Declaration, dynamic: &Block, name: &str) -> R
         bail!(block.span(&dynamic.ident) => "`dynamic` needs `for_each` and `content`")
     };
     let iterator = dynamic.body.get_attribute("iterator").and_then(|iterator| iterator.value.as_variable());
-    let elements = elements(&scope.eval(&each.value)?).map_err(|error| error.at(block.span(&each.value)))?;
+    let elements =
+        elements(&scope.shaped(&each.value, "`for_each`")?).map_err(|error| error.at(block.span(&each.value)))?;
     let one = |(key, value)| {
         let scope = scope.with(iterator.map_or(name, |it| it.as_str()), Value::map([("key", key), ("value", value)]));
         contents(&scope, block, &content.body, &[])

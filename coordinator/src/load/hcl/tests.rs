@@ -234,7 +234,7 @@ fn what_is_wrong_or_unsupported_is_named_at_its_line() {
         (network("provisioner \"local-exec\" {}"), 2, "only in `null_resource`"),
         (network("lifecycle { create_before_destroy = true }"), 2, "`create_before_destroy`"),
         (network("lifecycle { ignore_changes = [nope] }"), 2, "`nope`"),
-        (network(&format!("count = {N}.mtu")) + "\n" + NETWORK, 2, "must be known before the cloud is read"),
+        (network(&format!("count = {N}.mtu")) + "\n" + NETWORK, 2, "must be known before the apply"),
         ("resource \"null_resource\" \"x\" {\nprovisioner \"remote-exec\" {}\n}".to_owned(), 2, "`remote-exec`"),
         (
             "variable \"v\" {\ndefault = 1\nvalidation {\ncondition = var.v > 1\nerror_message = \"Too few.\"\n}\n}"

@@ -4,13 +4,14 @@ mod calls;
 mod loops;
 mod operators;
 mod partial;
+mod settling;
 mod template;
 mod traversal;
 mod whitespace;
 
 use std::{
     cell::{Cell, RefCell},
-    collections::HashMap,
+    collections::{BTreeSet, HashMap, HashSet},
     path::{Path, PathBuf},
     rc::Rc,
 };
@@ -20,9 +21,9 @@ use hcl_edit::{
     template::Template,
 };
 use itertools::Itertools;
-use stackfleet_schemas::Json;
+use stackfleet_schemas::{Address, Json};
 
-pub use self::{loops::elements, partial::set_of};
+pub use self::{loops::elements, partial::set_of, settling::Facts};
 use super::{
     error::{Error, Result, bail, ensure},
     later::Residue,
@@ -45,12 +46,16 @@ pub struct Machine {
     nesting: Cell<usize>,
     /// The depth of the outermost binding that the current expression has read.
     outermost_read: Cell<usize>,
+    facts: Facts,
+    data_sources: RefCell<HashSet<Address>>,
+    /// The facts that were lacking.
+    pub awaits: RefCell<BTreeSet<(Address, String)>>,
     templates: RefCell<HashMap<String, Rc<Template>>>,
 }
 
 impl Machine {
-    pub fn new(folder: &Path) -> Rc<Self> {
-        Rc::new(Self { folder: Some(folder.to_owned()), ..Self::default() })
+    pub fn new(folder: &Path, facts: Facts) -> Rc<Self> {
+        Rc::new(Self { folder: Some(folder.to_owned()), facts, ..Self::default() })
     }
 }
 
@@ -224,19 +229,6 @@ impl Scope {
         ensure!(total <= MOST_INSTANCES, "the config has more than {MOST_INSTANCES} instances of blocks");
         self.machine.instances.set(total);
         Ok(())
-    }
-
-    /// A value that decides what a config declares, so that it can be neither open nor secret.
-    pub fn settled(&self, expression: &Expression, what: &str) -> Result<Value> {
-        let value = self.eval(expression)?;
-        ensure!(
-            !value.is_later(),
-            self.span(expression) => "{what} depends on a resource or a data source, and must be known before the cloud is read"
-        );
-        let mut marks = Marks::default();
-        value.open(&mut marks);
-        ensure!(!marks.secret, self.span(expression) => "{what} cannot be sensitive, since plans show it");
-        Ok(value)
     }
 }
 

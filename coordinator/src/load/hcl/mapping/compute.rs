@@ -10,12 +10,12 @@ use crate::load::hcl::{
     value::{Entries, Value},
 };
 
-const NICS: &str = r#"[for at, nic in try(given.network, [{}]) : merge({
+const NICS: &str = r#"[for at, nic in try(given.network, [for each in self.networks : {}]) : merge({
     uuid = self.networks[at].network
     port = at == 0 ? self.port : self.networks[at].port
     mac = self.networks[at].mac
-    fixed_ip_v4 = lookup(self.networks[at], "fixed_ip_v4", "")
-    fixed_ip_v6 = lookup(self.networks[at], "fixed_ip_v6", "")
+    fixed_ip_v4 = try(coalesce(self.networks[at].fixed_ip_v4), "")
+    fixed_ip_v6 = try(coalesce(self.networks[at].fixed_ip_v6), "")
 }, nic)]"#;
 
 pub fn rows() -> Vec<Row> {
@@ -76,7 +76,7 @@ fn server(draft: &mut Draft) -> Result<()> {
         for version in ["v4", "v6"] {
             let nic = draft
                 .compute("it[0][it[1]]", &Value::list([Later::attribute(&draft.address, "networks"), at.clone()]))?;
-            let address = draft.compute(&format!(r#"lookup(it, "fixed_ip_{version}", "")"#), &nic)?;
+            let address = draft.compute(&format!(r#"try(coalesce(it.fixed_ip_{version}), "")"#), &nic)?;
             draft.attributes.insert(format!("access_ip_{version}"), address);
         }
     }
