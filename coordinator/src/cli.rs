@@ -133,6 +133,9 @@ pub struct ImportArgs {
     /// With --declared, take over only what lies under this address
     #[arg(long, value_name = "ADDRESS", requires = "declared")]
     pub target: Vec<Address>,
+    /// Write no config, and take over the objects in this Terraform or OpenTofu state, for the .tf files at PATH
+    #[arg(long, value_name = "FILE", group = "source", conflicts_with = "Filter")]
+    pub tfstate: Option<PathBuf>,
     /// Convert the variables of stackhpc/openstack-config, without reaching the cloud; a later file overrides
     #[arg(long, value_name = "FILE", group = "source", conflicts_with = "Filter")]
     pub openstack_config: Vec<PathBuf>,

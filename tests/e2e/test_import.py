@@ -245,3 +245,91 @@ def test_openstack_configs_variables_become_a_config_with_their_meaning(stack, c
     assert cloud.one("subnets", "closed")["gateway_ip"] is None
     interfaces = cloud.all("ports", device_owner="network:router_interface")
     assert sorted(port["fixed_ips"][0]["ip_address"] for port in interfaces) == ["10.0.0.7", "10.1.0.254"]
+
+
+TERRAFORM = """
+module "openstack" {
+  source   = "github.com/stackhpc/tofu-openstack-config//modules/openstack?ref=main"
+  projects = { "p.1" = { description = "" } }
+}
+resource "openstack_networking_network_v2" "nameless" { count = 3 }
+resource "openstack_compute_secgroup_v2" "renamed" {
+  name        = "web"
+  description = "web"
+  rule {
+    from_port   = 80
+    to_port     = 80
+    ip_protocol = "tcp"
+    cidr        = "0.0.0.0/0"
+  }
+}
+moved {
+  from = openstack_compute_secgroup_v2.web
+  to   = openstack_compute_secgroup_v2.renamed
+}
+resource "random_password" "ada" { length = 16 }
+resource "openstack_identity_user_v3" "ada" {
+  name     = "ada"
+  password = random_password.ada.result
+}
+resource "null_resource" "step" {
+  for_each = toset(["done", "failed"])
+  triggers = { network = openstack_networking_network_v2.nameless[0].id }
+  provisioner "local-exec" { command = "touch ${each.key}" }
+}
+output "second" { value = openstack_networking_network_v2.nameless[1].id }
+output "password" {
+  value     = random_password.ada.result
+  sensitive = true
+}
+"""
+
+
+def in_state(address, *instances, **more):
+    kind, name = address.split(".")
+    instances = [{"schema_version": 0, "sensitive_attributes": [], **each} for each in instances]
+    provider = f'provider["registry.opentofu.org/example/{kind.split("_")[0]}"]'
+    return {"mode": "managed", "type": kind, "name": name, "provider": provider, "instances": instances, **more}
+
+
+def test_a_stack_is_taken_over_from_terraforms_state_without_a_write(stack, cloud, proxy):
+    before, password = cloud.census(), "from-the-state-1"
+    project = cloud.create("keystone", "project", name="p.1")
+    user = cloud.create("keystone", "user", name="ada", password=password)
+    networks = [cloud.create("neutron", "network")["id"] for _ in range(2)] + ["6c5bd2a0-0000-4000-8000-000000000000"]
+    group = cloud.create("neutron", "security_group", name="web", description="web")
+    rule = {"direction": "ingress", "protocol": "tcp", "port_range_min": 80, "port_range_max": 80}
+    cloud.create("neutron", "security_group_rule", security_group_id=group["id"], remote_ip_prefix="0.0.0.0/0", **rule)
+    numbered = [{"index_key": at, "attributes": {"id": each}} for at, each in enumerate(networks)]
+    steps = [{"index_key": "done"}, {"index_key": "failed", "status": "tainted"}]
+    resources = [
+        in_state(
+            "openstack_identity_project_v3.project",
+            {"index_key": "p.1", "attributes": project},
+            module="module.openstack",
+        ),
+        in_state("openstack_networking_network_v2.nameless", *numbered),
+        in_state("openstack_compute_secgroup_v2.web", {"attributes": group}),
+        in_state("random_password.ada", {"attributes": {"id": "none", "result": password}}),
+        in_state("openstack_identity_user_v3.ada", {"attributes": {**user, "password": password}}),
+        in_state("null_resource.step", *({**step, "attributes": {"id": "5577006791947779410"}} for step in steps)),
+        in_state("openstack_networking_router_v2.forgotten", {"attributes": {"id": "unknown"}}),
+    ]
+    stack.write(TERRAFORM, "main.tf")
+    stack.write(json.dumps({"version": 4, "serial": 9, "outputs": {}, "resources": resources}), "terraform.tfstate")
+    assert "import --tfstate" in stack.refused(command="plan")
+
+    result = stack.run("import", "--json", "--tfstate", "terraform.tfstate")
+    assert proxy.writes() == []
+    again = ["null_resource.step.failed", "openstack_networking_network_v2.nameless[2]"]
+    assert result.json["pending"] == again
+    assert {each["what"] for each in result.json["left_out"]} == {*again, "openstack_networking_router_v2.forgotten"}
+    assert password not in result.text
+
+    stack.apply()
+    assert proxy.writes() == ["POST /neutron/v2.0/networks"]
+    assert [(stack.folder / step).exists() for step in ("done", "failed")] == [False, True]
+    assert stack.run("output", "--name", "second").stdout.strip() == networks[1]
+    assert stack.run("output", "--name", "password").stdout.strip() == password
+    stack.destroy()
+    assert cloud.census() == before

@@ -10,7 +10,7 @@ use super::session::{Job, Session, holding};
 use crate::{
     Exit,
     cli::{ConfigArgs, ImportArgs},
-    import::{self, Draft, Notes},
+    import::{self, Draft, Notes, tfstate::State},
     ledger::{Header, Ledger, Record, Writer},
     load::{self, Config, Origin},
     model::Desired,
@@ -23,6 +23,8 @@ use crate::{
 pub async fn import(args: &ImportArgs, settings: &Settings) -> anyhow::Result<Exit> {
     if args.declared {
         declared(args, settings).await
+    } else if let Some(state) = &args.tfstate {
+        terraform(args, state, settings).await
     } else if args.openstack_config.is_empty() {
         cloud(args, settings).await
     } else {
@@ -65,6 +67,22 @@ async fn declared(args: &ImportArgs, settings: &Settings) -> anyhow::Result<Exit
         let mut session = Session::start(settings, backend, &job, ledger, true).await?;
         let owned = take_over(&mut session, &mut job, &mut Observed::default(), writer, is_wanted).await?;
         publish(args, Vec::new(), Some(&owned), &Notes::default())
+    })
+    .await
+}
+
+async fn terraform(args: &ImportArgs, state: &Path, settings: &Settings) -> anyhow::Result<Exit> {
+    let mut notes = Notes::default();
+    let state = State::read(state, &mut notes)?;
+    let mut job = Job { config: super::load_nonempty(&args.config)?, options: Options::default() };
+    job.config.foreign_state = None;
+    holding(settings, &job.config.origin.clone(), async |backend, ledger, writer| {
+        let mut session = Session::start(settings, backend, &job, ledger, true).await?;
+        let (mut observed, key) = (Observed::default(), session.key.seal_key());
+        let resources = &mut job.config.desired.resources;
+        let theirs = state.assign(resources, (&session.hands, &key), &mut observed, &mut notes).await?;
+        let owned = take_over(&mut session, &mut job, &mut observed, writer, |each| theirs.contains(each)).await?;
+        publish(args, Vec::new(), Some(&owned), &notes)
     })
     .await
 }
@@ -141,10 +159,7 @@ async fn take_over(
 
     let cloud = &session.hands.cloud;
     let header = Header::new(&job.config.origin, &cloud.caller.cloud_id, &cloud.place);
-    let records = difference(&before, &session.ledger);
-    if !records.is_empty() {
-        writer.commit([Record::Header(header)].into_iter().chain(records).collect()).await?;
-    }
+    writer.commit([Record::Header(header)].into_iter().chain(difference(&before, &session.ledger)).collect()).await?;
     let is_own = |ledger: &Ledger, address: &Address| ledger.entries.get(address).is_some_and(|entry| !entry.adopted);
     let addresses = wanted.into_iter().filter(|address| is_own(&session.ledger, address) && !is_own(&before, address));
     Ok(Owned { addresses: addresses.sorted().collect(), plan })

@@ -15,6 +15,7 @@ mod references;
 mod survey;
 #[cfg(test)]
 mod tests;
+pub mod tfstate;
 mod tidy;
 mod yaml;
 

@@ -25,6 +25,7 @@ use stackfleet_schemas::{
 use tokio::sync::{Mutex, OnceCell, mpsc};
 
 use self::local::Local;
+pub use self::local::seal_password;
 use crate::observed::{Cloud, Observed, Questions};
 
 /// Keeps a request well under NATS's limit on a message.

@@ -12,6 +12,7 @@ use stackfleet_schemas::{
     secret::{SealKey, redact},
 };
 
+pub use self::password::seal_password;
 use super::{Arrival, Arrivals};
 
 #[derive(Clone)]

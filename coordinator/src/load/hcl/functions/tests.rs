@@ -1,35 +1,13 @@
 use std::{fs, path::Path};
 
-use hcl_edit::expr::{Expression, ObjectKey};
+use itertools::Itertools;
 
-use super::{Json, Result, call, convert::number, encoding::json_text, exists};
+use super::{Result, call, encoding::json_text, exists};
+use crate::load::hcl::eval::{Machine, Scope};
 
 fn evaluate(source: &str, base: &Path) -> Result {
-    value(&source.parse().unwrap(), base)
-}
-
-fn value(expression: &Expression, base: &Path) -> Result {
-    match expression {
-        Expression::Null(_) => Ok(Json::Null),
-        Expression::Bool(flag) => Ok((**flag).into()),
-        Expression::Number(literal) => number(literal.as_f64().unwrap()),
-        Expression::String(text) => Ok(text.as_str().into()),
-        Expression::Array(items) => items.iter().map(|item| value(item, base)).collect(),
-        Expression::Object(entries) => {
-            let name = |key: &ObjectKey| {
-                key.as_ident().map_or_else(
-                    || key.as_expr().unwrap().as_str().unwrap().to_owned(),
-                    |name| name.as_str().to_owned(),
-                )
-            };
-            entries.iter().map(|(key, item)| Ok((name(key), value(item.expr(), base)?))).collect()
-        }
-        Expression::FuncCall(function) => {
-            let args: Result<Vec<_>> = function.args.iter().map(|arg| value(arg, base)).collect();
-            call(function.name.name.as_str(), &args?, base).unwrap()
-        }
-        other => panic!("{other:?} is not a literal or a call"),
-    }
+    let value = Scope::new(&Machine::new(base), None).eval_text(source);
+    value.map(|value| value.known().unwrap()).map_err(|error| error.diagnostic.message)
 }
 
 #[test]
@@ -85,9 +63,7 @@ fn no_arguments_make_a_function_panic() {
     let folder = tempfile::tempdir().unwrap();
     for (name, arity, _) in super::FAMILIES.iter().copied().flatten() {
         for count in (1..=3).filter(|count| arity.contains(count)) {
-            for args in
-                itertools::Itertools::multi_cartesian_product(std::iter::repeat_n(awkward.iter().cloned(), count))
-            {
+            for args in std::iter::repeat_n(awkward.iter().cloned(), count).multi_cartesian_product() {
                 assert!(call(name, &args, folder.path()).is_some());
             }
         }
