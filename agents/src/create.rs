@@ -5,7 +5,7 @@ use std::time::Duration;
 use stackfleet_schemas::{Fields, Object, kind::Nature};
 
 use crate::{
-    driver::{Endpoint, read, rest, text, wire},
+    driver::{Endpoint, read, text, wire},
     openstack::{Effect, Error, Result, retry::Retry},
 };
 
@@ -83,7 +83,7 @@ async fn send(at: &Endpoint<'_>, creations: &[Creation<'_>], positions: &[usize]
             Ok(vec![at.driver.create(&at.scoped_to(text(only, "project")).await?, only).await?])
         }
         [only] => Ok(vec![at.driver.create(at, only).await?]),
-        batch => rest::create_in_bulk(at, batch).await,
+        batch => at.driver.create_many(at, batch).await,
     }
 }
 

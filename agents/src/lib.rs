@@ -1,5 +1,6 @@
 //! The agents: they read and write OpenStack on the coordinator's behalf, in its process or over NATS.
 
+mod baremetal;
 mod compute;
 mod create;
 mod driver;

@@ -65,17 +65,21 @@ impl Worker {
                 Question::NewestMicroversion(_) | Question::Usage(..) | Question::Footing => {}
             }
         }
-        let (by_id, matching) = futures::try_join!(read::by_ids(&at, &ids), read::matching(&at, &patterns))
-            .map_err(|error| Error { message: format!("cannot read {kind}s: {error}"), ..error })?;
-        Ok(by_id.into_iter().chain(matching).map(|object| Finding::Object(kind, object)).collect())
+        let found = async {
+            let (by_id, matching) = futures::try_join!(read::by_ids(&at, &ids), read::matching(&at, &patterns))?;
+            at.driver
+                .detail(&at, matching.into_iter().chain(by_id).unique_by(|object| object.id.clone()).collect())
+                .await
+        };
+        let found = found.await.map_err(|error| Error { message: format!("cannot read {kind}s: {error}"), ..error })?;
+        Ok(found.into_iter().map(|object| Finding::Object(kind, object)).collect())
     }
 
     async fn describe(&self, question: &Question) -> Result<Vec<Finding>> {
         let (client, region) = (&*self.client, self.place.region.as_str());
         Ok(match *question {
             Question::NewestMicroversion(api) => {
-                let newest =
-                    Service { client, api, region, project: None, microversion: None }.newest_microversion().await?;
+                let newest = Service::new(client, api, region).newest_microversion().await?;
                 vec![Finding::NewestMicroversion(api, newest)]
             }
             Question::Usage(kind, ref project) => {
@@ -113,7 +117,9 @@ impl Worker {
             effect: Effect::Pending,
             ..Error::unreadable("an agent stopped answering during this create, and the object has not appeared")
         });
-        let mut made = create(&at, &creations.collect_vec(), doubt).await.into_iter();
+        // Until it has an ID there is nothing to report, but a create may have to wait for its turn.
+        let errand = Errand { ticks: &self.ticks, files: &*self.files, accepted: &|_| () };
+        let mut made = create(&at.with_errand(&errand), &creations.collect_vec(), doubt).await.into_iter();
 
         let items = task.items.iter().zip(&opened).map(|(item, fields)| {
             let made = if matches!(item.operation, Operation::Create { .. }) { made.next() } else { None };
@@ -240,10 +246,7 @@ async fn update(at: &Endpoint<'_>, current: &Object, changes: &Fields) -> Result
 
 /// Another agent may have done part of it, such as attaching a NIC or starting a rebuild.
 async fn update_again(at: &Endpoint<'_>, planned: &Object, changes: &Fields) -> Result<Object> {
-    let mut current = read::by_ids(at, &[&planned.id])
-        .await?
-        .pop()
-        .ok_or_else(|| Error::other(format!("the {} is gone", at.kind)))?;
+    let mut current = rest::get_in_detail(at, &planned.id).await?;
     if at.kind.is_pending(&current) {
         current = at.driver.settle(at, &current, changes).await?;
     }

@@ -24,6 +24,18 @@ pub struct Field {
     pub compare: Compare,
     /// What changing it in place destroys.
     pub erases: Option<&'static str>,
+    /// It destroys that also when the object is new.
+    pub erases_new: bool,
+    /// It is left as it is while the object has this flag.
+    pub waits_while: Option<&'static str>,
+    /// A map that takes new keys in place, where another value for a key replaces the object.
+    pub fixed_entries: bool,
+    /// The secret field that takes those keys of this map which name a secret.
+    pub secret_keys_in: Option<&'static str>,
+    /// Where it is not given, it is the same-named field of what this reference points to.
+    pub implied_by: Option<&'static str>,
+    /// It cannot be read back, and sending it again does no harm, so adoption does not take it on trust.
+    pub sent_on_adoption: bool,
     pub only_grows: bool,
     /// The service chooses it anew when the named field changes.
     pub follows: Option<&'static str>,
@@ -119,6 +131,12 @@ fn field(name: &'static str, ty: Type) -> Field {
         subpath: None,
         compare: Compare::Value,
         erases: None,
+        erases_new: false,
+        waits_while: None,
+        fixed_entries: false,
+        secret_keys_in: None,
+        implied_by: None,
+        sent_on_adoption: false,
         only_grows: false,
         follows: None,
         digest_in: None,
@@ -185,7 +203,11 @@ pub fn reference(name: &'static str, kind: &'static str, wire: &'static str) -> 
 
 /// Neutron stores it in lower case.
 pub fn dns_name(name: &'static str) -> Field {
-    text(name).canonical(|name| name.as_str().unwrap_or_default().to_lowercase().into())
+    text(name).canonical(lower_case)
+}
+
+pub fn lower_case(text: &Json) -> Json {
+    text.as_str().unwrap_or_default().to_lowercase().into()
 }
 
 pub fn description() -> Field {
@@ -248,6 +270,13 @@ impl Field {
             ),
             _ => Some(desired.clone()),
         }
+    }
+
+    /// Whether the change from `observed` to `after`, which is `None` while unknown, replaces the object.
+    pub fn is_replaced_by(&self, after: Option<&Json>, observed: &Json) -> bool {
+        let rebinds = |(key, value): (&String, &Json)| !value.is_null() && observed.get(key).is_some();
+        let changes = after.and_then(Json::as_object).filter(|_| self.fixed_entries);
+        self.mode == Mode::CreateOnly || changes.is_some_and(|changes| changes.iter().any(rebinds))
     }
 
     pub fn wire(self, wire: &'static str) -> Self {
@@ -323,6 +352,31 @@ impl Field {
 
     pub fn erases(self, what: &'static str) -> Self {
         Self { erases: Some(what), ..self }
+    }
+
+    /// Like [`erases`](Self::erases), also at creation.
+    pub fn wipes(self, what: &'static str) -> Self {
+        Self { erases_new: true, ..self.erases(what) }
+    }
+
+    pub fn waits_while(self, flag: &'static str) -> Self {
+        Self { waits_while: Some(flag), ..self }
+    }
+
+    pub fn fixed_entries(self) -> Self {
+        Self { fixed_entries: true, ..self }
+    }
+
+    pub fn secret_keys_in(self, field: &'static str) -> Self {
+        Self { secret_keys_in: Some(field), ..self }
+    }
+
+    pub fn implied_by(self, reference: &'static str) -> Self {
+        Self { implied_by: Some(reference), ..self }
+    }
+
+    pub fn sent_on_adoption(self) -> Self {
+        Self { sent_on_adoption: true, ..self }
     }
 
     pub fn digest_in(self, field: &'static str) -> Self {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use crate::{Agent, Api, Fields, KindRef, Microversion, Object, field::Fallback, secret::Sealed};
 
 /// Raised when old and new messages stop being interchangeable.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 
 pub fn encode(message: &impl Serialize) -> Result<Vec<u8>, rmp_serde::encode::Error> {
     // Named fields let a message gain a field without breaking its readers.

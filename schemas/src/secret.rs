@@ -45,6 +45,13 @@ pub fn redact<'s>(message: &str, secrets: impl IntoIterator<Item = &'s Json>) ->
     })
 }
 
+/// Whether a key of a free-form map, such as a node's `driver_info`, holds a secret. Ironic masks the same ones.
+pub fn names_a_secret(key: &str) -> bool {
+    const PARTS: [&str; 7] = ["passw", "passphrase", "_pass", "secret", "token", "community", "private_key"];
+    let key = key.to_lowercase();
+    PARTS.iter().any(|part| key.contains(part)) || key.ends_with("_key")
+}
+
 /// A secret that only the holder of one key can open.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sealed {

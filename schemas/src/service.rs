@@ -51,6 +51,23 @@ pub enum Api {
     Nova,
     Cinder,
     Glance,
+    Barbican,
+    CloudKitty,
+    Octavia,
+    Designate,
+    Magnum,
+    Resmgr,
+    Manila,
+    Ironic,
+    Inspector,
+}
+
+/// How an API takes a change to an object.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Update {
+    Put,
+    Patch,
+    JsonPatch,
 }
 
 pub struct ApiTraits {
@@ -59,26 +76,71 @@ pub struct ApiTraits {
     pub types: &'static [&'static str],
     /// The path segment to add to an endpoint that names no version.
     pub version: &'static str,
-    /// The service's name in the `OpenStack-API-Version` header.
-    pub microversion_name: Option<&'static str>,
+    /// The header that asks for a microversion, and what precedes the number in it.
+    pub microversion_header: Option<(&'static str, &'static str)>,
     /// Whether a list takes one filter several times, meaning "any of these".
     pub repeats_filters: bool,
+    /// The query for long pages, where the usual ones are short.
+    pub long_pages: Option<&'static str>,
+    pub update: Update,
+    /// Words in a 409 which mean that the object is only busy.
+    pub busy: &'static [&'static str],
 }
 
 impl Api {
-    pub const ALL: [Self; 5] = [Self::Keystone, Self::Neutron, Self::Nova, Self::Cinder, Self::Glance];
+    #[rustfmt::skip]
+    pub const ALL: [Self; 14] = [
+        Self::Keystone, Self::Neutron, Self::Nova, Self::Cinder, Self::Glance, Self::Barbican, Self::CloudKitty,
+        Self::Octavia, Self::Designate, Self::Magnum, Self::Resmgr, Self::Manila, Self::Ironic, Self::Inspector,
+    ];
 
     pub fn traits(self) -> ApiTraits {
-        let (agent, types, version, microversion_name): (_, &[_], _, _) = match self {
-            Self::Keystone => (Agent::Identity, &["identity"], "v3", None),
-            Self::Neutron => (Agent::Network, &["network"], "v2.0", None),
-            Self::Nova => (Agent::Compute, &["compute"], "v2.1", Some("compute")),
-            Self::Cinder => {
-                (Agent::Storage, &["block-storage", "volumev3", "block-store", "volume"], "v3", Some("volume"))
-            }
-            Self::Glance => (Agent::Storage, &["image"], "v2", None),
+        use Agent::*;
+        let plain = |agent, types, version| ApiTraits {
+            agent,
+            types,
+            version,
+            microversion_header: None,
+            repeats_filters: false,
+            long_pages: None,
+            update: Update::Put,
+            busy: &[],
         };
-        ApiTraits { agent, types, version, microversion_name, repeats_filters: self == Self::Neutron }
+        match self {
+            Self::Keystone => ApiTraits { update: Update::Patch, ..plain(Identity, &["identity"], "v3") },
+            Self::Barbican => ApiTraits { long_pages: Some("limit=100"), ..plain(Identity, &["key-manager"], "v1") },
+            Self::CloudKitty => plain(Identity, &["rating"], "v1"),
+            Self::Neutron => ApiTraits { repeats_filters: true, ..plain(Network, &["network"], "v2.0") },
+            Self::Octavia => plain(Network, &["load-balancer"], "v2"),
+            Self::Designate => {
+                ApiTraits { long_pages: Some("limit=max"), update: Update::Patch, ..plain(Network, &["dns"], "v2") }
+            }
+            Self::Nova => ApiTraits {
+                microversion_header: Some(("openstack-api-version", "compute ")),
+                ..plain(Compute, &["compute"], "v2.1")
+            },
+            Self::Magnum => ApiTraits {
+                update: Update::JsonPatch,
+                ..plain(Compute, &["container-infrastructure-management", "container-infra"], "v1")
+            },
+            Self::Resmgr => plain(Compute, &["resmgr"], "v2"),
+            Self::Cinder => ApiTraits {
+                microversion_header: Some(("openstack-api-version", "volume ")),
+                ..plain(Storage, &["block-storage", "volumev3", "block-store", "volume"], "v3")
+            },
+            Self::Glance => plain(Storage, &["image"], "v2"),
+            Self::Manila => ApiTraits {
+                microversion_header: Some(("x-openstack-manila-api-version", "")),
+                ..plain(Storage, &["shared-file-system", "sharev2"], "v2")
+            },
+            Self::Ironic => ApiTraits {
+                microversion_header: Some(("x-openstack-ironic-api-version", "")),
+                update: Update::JsonPatch,
+                busy: &["is locked by host", "state transition is in progress"],
+                ..plain(Baremetal, &["baremetal"], "v1")
+            },
+            Self::Inspector => plain(Baremetal, &["baremetal-introspection"], "v1"),
+        }
     }
 
     pub fn agent(self) -> Agent {

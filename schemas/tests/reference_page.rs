@@ -39,7 +39,7 @@ fn row(field: &Field) -> Option<String> {
         Mode::CreateOnly => "a change replaces",
         Mode::Computed | Mode::Inherited(_) => "read only",
         Mode::Option => "option",
-        Mode::ShortFor(_) => "short for its `port`",
+        Mode::ShortFor(field) => &format!("short for its `{field}`"),
         Mode::Retired(_) => return None,
     };
     let default = match &field.default {
@@ -61,6 +61,9 @@ fn row(field: &Field) -> Option<String> {
             Compare::AsWritten => "compared as written",
         }
         .to_owned(),
+        field.waits_while.map(|flag| format!("waits while `{flag}`")).unwrap_or_default(),
+        field.secret_keys_in.map(|other| format!("passwords move to `{other}`")).unwrap_or_default(),
+        if field.fixed_entries { "another value for a key replaces" } else { "" }.to_owned(),
         field.erases.unwrap_or_default().to_owned(),
         if field.fans_out { "a list declares one each" } else { "" }.to_owned(),
         field.since.map(|since| format!("microversion {since}")).unwrap_or_default(),

@@ -9,6 +9,7 @@ import pytest
 from harness import lab
 from harness.fleet import Fleet
 from harness.proxy import Proxy
+from harness.resmgr import Resmgr
 from harness.stack import Stack
 
 BINARY = Path(os.environ.get("CARGO_TARGET_DIR", lab.ROOT / "target")) / "debug/stackfleet"
@@ -28,6 +29,15 @@ def mode(request):
 def cloud():
     with lab.emptied():
         yield lab.Cloud()
+
+
+@pytest.fixture
+def resmgr(cloud):
+    """Makes the lab a Platform9 region. It must come before `stack`, since agents read the catalog as they start."""
+    resmgr = Resmgr()
+    resmgr.register(cloud)
+    yield resmgr
+    resmgr.close()
 
 
 @pytest.fixture

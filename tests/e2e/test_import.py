@@ -10,7 +10,7 @@ import yaml
 from harness import lab
 from harness.fleet import wait_until
 from harness.proxy import refusal
-from scenarios import KEY
+from scenarios.core import KEY
 
 # Each line is one use of the `openstack` client. A second name lets the next lines tell namesakes apart.
 BY_HAND = """

@@ -5,7 +5,7 @@ import time
 import pytest
 from harness.fleet import wait_until
 from harness.lab import Cloud
-from scenarios import KEY
+from scenarios.core import KEY
 
 VM = {"flavor": "m1.tiny", "image": "tiny", "networks": []}
 NETWORKS = {name: {"subnets": {"s": {"cidr": f"10.0.{number}.0/24"}}} for number, name in enumerate("ab")}

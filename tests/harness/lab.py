@@ -16,7 +16,18 @@ sys.path.insert(0, str(ROOT / "tests/lab"))
 
 from openstack_lab import site, snapshot  # noqa: E402
 
-PREFIXES = {"keystone": "/v3", "neutron": "/v2.0", "nova": "/v2.1", "cinder": "/v3", "glance": "/v2"}
+PREFIXES = {
+    **{"keystone": "/v3", "neutron": "/v2.0", "nova": "/v2.1", "cinder": "/v3", "glance": "/v2", "manila": "/v2"},
+    **{"octavia": "/v2/lbaas", "designate": "/v2", "barbican": "/v1", "magnum": "/v1", "resmgr": ""},
+    **{"ironic": "/v1", "ironic-noauth": "/v1", "ironic-basic": "/v1", "cloudkitty": "/v1/rating/module_config/hashmap"},
+}
+HEADERS = {
+    "nova": {"X-OpenStack-Nova-API-Version": "2.79"},
+    "cinder": {"OpenStack-API-Version": "volume 3.63"},
+    "manila": {"X-OpenStack-Manila-API-Version": "2.62"},
+    "designate": {"X-Auth-All-Projects": "true"},
+    "ironic-noauth": {"X-OpenStack-Ironic-API-Version": "1.98"},
+}
 PORTS = {service: site.port(service) for service in PREFIXES}
 CLOUDS_YAML = site.ROOT / "clouds.yaml"
 LOGS = site.ROOT / "log"
@@ -44,6 +55,21 @@ COLLECTIONS = {
     "qos_specs": ("cinder", "/qos-specs", "qos_specs"),
     "images": ("glance", "/images?visibility=all", "images"),
     "hidden_images": ("glance", "/images?visibility=all&os_hidden=true", "images"),
+    "share_types": ("manila", "/types?is_public=all", "share_types"),
+    **{
+        name: ("manila", f"/{name.replace('_', '-')}/detail?all_tenants=1", name)
+        for name in ("shares", "share_networks", "security_services")
+    },
+    **{name: ("octavia", f"/{name}", name) for name in ("loadbalancers", "listeners", "pools", "l7policies")},
+    **{f"lb_{name}": ("octavia", f"/{name}", name) for name in ("flavors", "flavorprofiles")},
+    "zones": ("designate", "/zones", "zones"),
+    **{name: ("barbican", f"/{name}?limit=100", name) for name in ("secrets", "containers", "orders")},
+    "clustertemplates": ("magnum", "/clustertemplates", "clustertemplates"),
+    **{f"rating_{name}": ("cloudkitty", f"/{name}", name) for name in ("services", "groups")},
+    # Without Keystone, Ironic shows every owner's.
+    **{name: ("ironic-noauth", f"/{name}?detail=true", name) for name in ("nodes", "portgroups", "deploy_templates")},
+    "node_ports": ("ironic-noauth", "/ports?detail=true", "ports"),
+    "allocations": ("ironic-noauth", "/allocations", "allocations"),
 }
 
 
@@ -66,6 +92,13 @@ def reset() -> None:
     snapshot.restore()
 
 
+def id_of(found: dict[str, Any]) -> Any:
+    """Under whichever key its service keeps it."""
+    keys = ("id", "uuid", "order_ref", "container_ref", "secret_ref", "mapping_id", "threshold_id", "field_id")
+    id = next((found[key] for key in (*keys, "service_id", "group_id") if found.get(key)), None)
+    return id.rpartition("/")[2] if isinstance(id, str) else id
+
+
 def clean_environment() -> dict[str, str]:
     """This process's environment, less anything that could point a child at another cloud."""
     kept = {key: value for key, value in os.environ.items() if not key.startswith(("OS_", "STACKFLEET_"))}
@@ -86,10 +119,8 @@ class Cloud:
 
     def _send(self, service: str, method: str, path: str, body: object) -> tuple[http.client.HTTPResponse, Any]:
         headers = {"Content-Type": "application/json", "X-Auth-Token": self.token}
-        headers["X-OpenStack-Nova-API-Version"] = "2.79"
-        if service == "cinder":
-            headers["OpenStack-API-Version"] = "volume 3.63"
-        elif (service, method) == ("glance", "PATCH"):
+        headers |= {"Accept": "application/json", **HEADERS.get(service, {})}
+        if (service, method) == ("glance", "PATCH"):
             headers["Content-Type"] = "application/openstack-images-v2.1-json-patch"
         connection = http.client.HTTPConnection(site.HOST, PORTS[service], timeout=120)
         connection.request(method, PREFIXES[service] + path, None if body is None else json.dumps(body), headers)
@@ -104,8 +135,12 @@ class Cloud:
         return self._send(service, method, path, body)[1]
 
     def get(self, service: str, path: str) -> Any:
-        """What is inside the reply's envelope."""
-        return next(value for key, value in self.call(service, "GET", path).items() if not key.endswith("links"))
+        """What is inside the reply's envelope, if it has one."""
+        reply = self.call(service, "GET", path)
+        if not isinstance(reply, dict):
+            return reply or []
+        inside = next(value for key, value in reply.items() if not key.endswith("links"))
+        return inside if isinstance(inside, dict | list) else reply
 
     def all(self, collection: str, **wanted: object) -> list[Any]:
         service, path, key = COLLECTIONS[collection]
@@ -132,7 +167,7 @@ class Cloud:
     def census(self) -> dict[str, list[str]]:
         """Everything that exists, by ID."""
         return {
-            name: sorted(str(each.get("id") or json.dumps(each, sort_keys=True)) for each in self.all(name))
+            name: sorted(str(id_of(each) or json.dumps(each, sort_keys=True)) for each in self.all(name))
             for name in COLLECTIONS
         }
 

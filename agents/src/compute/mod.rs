@@ -3,8 +3,10 @@
 mod aggregate;
 mod attachments;
 mod boot;
+mod cluster_template;
 mod flavor;
 mod keypair;
+mod platform9;
 mod server;
 mod server_changes;
 mod server_group;
@@ -15,7 +17,7 @@ use crate::driver::{Driver, access::Access, quota::Quota};
 
 pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
     match kind.name {
-        "compute_quota" => Some(&Quota { defaults: "defaults", usage: "/detail", lists: false }),
+        "compute_quota" => Some(&Quota { defaults: Some("defaults"), usage: Some("/detail"), lists: false }),
         "flavor" => Some(&flavor::Flavor),
         "flavor_access" => Some(&Access {
             list: ("os-flavor-access", "flavor_access"),
@@ -28,6 +30,14 @@ pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
         "server_group" => Some(&server_group::ServerGroup),
         "interface_attachment" => Some(&attachments::Interface),
         "volume_attachment" => Some(&attachments::Volume),
+        "cluster_template" => Some(&cluster_template::ClusterTemplate),
+        "cluster_blueprint" => Some(&platform9::blueprint::Blueprint),
+        "cluster" => Some(&platform9::cluster::Cluster),
+        "host" => Some(&platform9::host::Host),
+        "host_config" => Some(&platform9::host_config::HostConfig),
+        "host_config_assignment" => Some(&platform9::host_config::Assignment),
+        "host_cluster_role" => Some(&platform9::role::ClusterRole),
+        "host_role" => Some(&platform9::role::Granular),
         _ => None,
     }
 }

@@ -27,11 +27,20 @@ pub async fn list_ids(at: &Endpoint<'_>, ids: &[&str]) -> Result<Vec<Object>> {
     under(at, &ids.iter().filter_map(|id| id.split('/').next()).unique().collect_vec()).await
 }
 
+/// The members of all parents, for a kind that is inside them.
+pub async fn of_every_parent(at: &Endpoint<'_>) -> Result<Vec<Object>> {
+    in_parents(at, read::list_all(&parents(at)?, vec![String::new()]).await?).await
+}
+
 async fn under(at: &Endpoint<'_>, ids: &[&str]) -> Result<Vec<Object>> {
     let parents = match at.kind.rest.inside {
         Some(_) if !ids.is_empty() => read::by_ids(&parents(at)?, ids).await?,
         _ => ids.iter().map(|id| Object::new(*id, Fields::new())).collect(),
     };
+    in_parents(at, parents).await
+}
+
+async fn in_parents(at: &Endpoint<'_>, parents: Vec<Object>) -> Result<Vec<Object>> {
     let lists = parents.iter().map(async |parent| -> Result<Vec<Object>> {
         match at.driver.members(at, parent).await {
             Err(error) if error.is_absence() => Ok(Vec::new()),

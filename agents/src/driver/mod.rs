@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod member;
+pub mod patch;
 pub mod quota;
 pub mod read;
 pub mod rest;
@@ -11,11 +12,11 @@ pub mod wire;
 use std::{collections::HashMap, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
-use stackfleet_schemas::{Agent, Fields, Json, KindRef, Microversion, Object, json, kinds, message::Usage};
+use stackfleet_schemas::{Agent, Api, Fields, Json, KindRef, Microversion, Object, json, kinds, message::Usage};
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::{
-    Files, compute, identity, network,
+    Files, baremetal, compute, identity, network,
     openstack::{Client, Error, Request, Result, Service, escape},
     storage,
 };
@@ -32,6 +33,16 @@ pub trait Driver: Sync {
     /// Keys that `received` needs beyond the declared ones, where a list returns only the keys asked for.
     fn extra_keys(&self) -> &'static [&'static str] {
         &[]
+    }
+
+    /// Whether something that the service still shows counts as an object of this kind.
+    fn exists(&self, _object: &Object) -> bool {
+        true
+    }
+
+    /// Adds the fields that take calls of their own, to the objects that were asked for and to no others.
+    async fn detail(&self, _at: &Endpoint<'_>, objects: Vec<Object>) -> Result<Vec<Object>> {
+        Ok(objects)
     }
 
     /// At least the objects that match any of `patterns`.
@@ -72,6 +83,11 @@ pub trait Driver: Sync {
     /// Makes one object, in one call: nothing that can fail may follow it.
     async fn create(&self, at: &Endpoint<'_>, fields: &Fields) -> Result<Object> {
         rest::create(at, fields).await
+    }
+
+    /// Makes all of them or none, for a kind that goes in bulk.
+    async fn create_many(&self, at: &Endpoint<'_>, batch: &[Fields]) -> Result<Vec<Object>> {
+        rest::create_in_bulk(at, batch).await
     }
 
     async fn update(&self, at: &Endpoint<'_>, current: &Object, changes: &Fields) -> Result<Object> {
@@ -120,9 +136,13 @@ impl<'a> Endpoint<'a> {
             Agent::Network => network::driver(kind),
             Agent::Compute => compute::driver(kind),
             Agent::Storage => storage::driver(kind),
-            Agent::Baremetal => None,
+            Agent::Baremetal => baremetal::driver(kind),
         };
-        let service = Service { client, api, region, project: None, microversion: kind.rest.microversion };
+        let service = Service {
+            microversion: kind.rest.microversion,
+            system_wide: kind.rest.system_wide,
+            ..Service::new(client, api, region)
+        };
         Ok(Self { kind, service, driver: odd.unwrap_or(&Plain), lists, errand: None })
     }
 
@@ -167,9 +187,9 @@ impl<'a> Endpoint<'a> {
         Ok(Self { service: Service { project, ..self.service }, ..self })
     }
 
-    /// With a token that can see into `project`. An admin's can as it is.
+    /// With a token that can see into `project`. An admin's can as it is, except in Barbican.
     pub async fn seeing(self, project: &'a str) -> Result<Self> {
-        if self.kind.scoped && !self.service.client.is_admin().await? {
+        if self.kind.scoped && (self.service.api == Api::Barbican || !self.service.client.is_admin().await?) {
             self.scoped_to(project).await
         } else {
             Ok(self)

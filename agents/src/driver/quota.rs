@@ -1,7 +1,7 @@
-//! A project's limits. Nova, Neutron and Cinder differ only in details, and none creates or deletes anything.
+//! A project's limits. The services differ only in details, and none creates or deletes anything.
 
 use async_trait::async_trait;
-use stackfleet_schemas::{Fields, Json, Object, json, kinds::cinder::is_volume_type_limit, message::Usage};
+use stackfleet_schemas::{Fields, Json, Object, kinds::cinder::is_volume_type_limit, message::Usage};
 
 use super::{Driver, Endpoint, read, rest, text, values, wire};
 use crate::openstack::{Error, Request, Result};
@@ -9,10 +9,10 @@ use crate::openstack::{Error, Request, Result};
 const PER_TYPE: &str = "volume_type_quota";
 
 pub struct Quota {
-    /// The last segment of the path to the default limits.
-    pub defaults: &'static str,
+    /// The last segment of the path to the default limits. Without one, they are those of a project that is not there.
+    pub defaults: Option<&'static str>,
     /// What follows a project's path to give its use of each limit.
-    pub usage: &'static str,
+    pub usage: Option<&'static str>,
     /// Whether the service can list every project's limits.
     pub lists: bool,
 }
@@ -24,14 +24,16 @@ impl Quota {
     }
 
     fn limits_in(at: &Endpoint<'_>, mut reply: Json) -> Result<Fields> {
-        match wire::take(&mut reply, at.kind.rest.envelope.0) {
+        let envelope = at.kind.rest.envelope.0;
+        match if envelope.is_empty() { Some(reply) } else { wire::take(&mut reply, envelope) } {
             Some(Json::Object(limits)) => Ok(limits.into_iter().filter(|(_, limit)| limit.is_number()).collect()),
             _ => Err(Error::unreadable(format!("{} sent no quota", at.service.api))),
         }
     }
 
     async fn fetch_defaults(&self, at: &Endpoint<'_>, project: &str) -> Result<Fields> {
-        Self::fetch(at, format!("{}/{}", at.path_of(project), self.defaults)).await
+        let of_nobody = || at.path_of(&uuid::Uuid::nil().simple().to_string());
+        Self::fetch(at, self.defaults.map_or_else(of_nobody, |last| format!("{}/{last}", at.path_of(project)))).await
     }
 
     fn decode(at: &Endpoint<'_>, project: &str, limits: Fields) -> Result<Object> {
@@ -41,10 +43,11 @@ impl Quota {
         wire::decode(at, &wire)
     }
 
-    fn flatten(fields: &Fields) -> Fields {
+    fn flatten(at: &Endpoint<'_>, fields: &Fields) -> Fields {
         let per_type = fields.get(PER_TYPE).and_then(Json::as_object).into_iter().flatten();
         let plain = fields.iter().filter(|(name, _)| !matches!(name.as_str(), "project" | PER_TYPE));
-        plain.chain(per_type).map(|(name, limit)| (name.clone(), limit.clone())).collect()
+        let on_wire = |name: &str| at.kind.field(name).map_or(name, |field| field.wire).to_owned();
+        plain.chain(per_type).map(|(name, limit)| (on_wire(name), limit.clone())).collect()
     }
 
     /// Sends only `limits`, with the default in place of each null.
@@ -56,11 +59,10 @@ impl Quota {
                 !limit.is_null() || defaults.get(name).map(|default| limit.clone_from(default)).is_some()
             });
         }
-        if limits.is_empty() {
-            return Self::decode(at, project, limits);
+        match rest::updating(at, &Object::new(project, Fields::new()), limits.into()) {
+            Some(request) => Self::decode(at, project, Self::limits_in(at, at.service.send(request).await?)?),
+            None => Self::decode(at, project, Fields::new()),
         }
-        let reply = at.service.send(Request::put(at.path_of(project)).json(rest::wrap(at, json!(limits)))).await?;
-        Self::decode(at, project, Self::limits_in(at, reply)?)
     }
 }
 
@@ -88,12 +90,18 @@ impl Driver for Quota {
     }
 
     async fn usage(&self, at: &Endpoint<'_>, project: Option<&str>) -> Result<Usage> {
-        let Some(project) = project else {
+        let Some((project, usage)) = project.zip(self.usage) else {
             let defaults =
                 self.fetch_defaults(at, &at.service.client.caller().await?.project.unwrap_or_default()).await?;
-            return Ok(defaults.into_iter().filter_map(|(name, limit)| Some((name, (limit.as_i64()?, 0)))).collect());
+            let declared = |wire: String| {
+                at.kind.fields.iter().find(|field| field.wire == wire).map_or(wire, |field| field.name.to_owned())
+            };
+            return Ok(defaults
+                .into_iter()
+                .filter_map(|(name, limit)| Some((declared(name), (limit.as_i64()?, 0))))
+                .collect());
         };
-        let reply = at.service.send(Request::get(format!("{}{}", at.path_of(project), self.usage))).await?;
+        let reply = at.service.send(Request::get(format!("{}{usage}", at.path_of(project)))).await?;
         let read = |(name, each): (&String, &Json)| {
             Some((name.clone(), (each["limit"].as_i64()?, each["in_use"].as_i64().or(each["used"].as_i64())?)))
         };
@@ -101,16 +109,16 @@ impl Driver for Quota {
     }
 
     async fn create(&self, at: &Endpoint<'_>, fields: &Fields) -> Result<Object> {
-        self.set(at, text(fields, "project"), Self::flatten(fields)).await
+        self.set(at, text(fields, "project"), Self::flatten(at, fields)).await
     }
 
     async fn update(&self, at: &Endpoint<'_>, current: &Object, changes: &Fields) -> Result<Object> {
-        self.set(at, &current.id, Self::flatten(changes)).await
+        self.set(at, &current.id, Self::flatten(at, changes)).await
     }
 
     /// `declared` has a null for each limit that was ours. With none, the project is going, and all its limits with it.
     async fn delete(&self, at: &Endpoint<'_>, object: &Object, declared: &Fields) -> Result<()> {
-        let ours = Self::flatten(declared);
+        let ours = Self::flatten(at, declared);
         if !ours.is_empty() {
             let (current, defaults) =
                 futures::try_join!(Self::fetch(at, at.path_of(&object.id)), self.fetch_defaults(at, &object.id))?;

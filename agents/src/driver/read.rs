@@ -25,6 +25,7 @@ pub async fn by_ids(at: &Endpoint<'_>, ids: &[&str]) -> Result<Vec<Object>> {
     found.retain(|object| missing.remove(object.id.as_str()));
     let confirmed = try_join_all(missing.iter().map(|id| at.driver.get(at, id))).await?;
     found.extend(confirmed.into_iter().flatten().filter(|object| missing.contains(object.id.as_str())));
+    found.retain(|object| at.driver.exists(object));
     Ok(found)
 }
 
@@ -34,7 +35,7 @@ pub async fn matching(at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Vec<Obj
         return Ok(Vec::new());
     }
     let listed = at.driver.list(at, patterns).await?;
-    let mut index = Index::new(at.kind, listed.iter());
+    let mut index = Index::new(at.kind, listed.iter().filter(|object| at.driver.exists(object)));
     let matched = patterns.iter().flat_map(|pattern| index.matching(pattern));
     Ok(matched.unique_by(|object| &object.id).cloned().collect())
 }
@@ -55,6 +56,18 @@ pub async fn list_matching(at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Ve
     }
     if at.kind.scoped && !at.service.client.is_admin().await? {
         return list_as_member(at, patterns).await;
+    }
+    // These take a name in an ID's place, and have no filter for it.
+    if matches!(at.service.api, Api::Ironic | Api::Resmgr)
+        && at.kind.unique
+        && patterns.len() <= FEW
+        && let Some(names) = patterns.iter().map(|pattern| pattern.get("name")?.as_str()).collect::<Option<Vec<_>>>()
+    {
+        return Ok(try_join_all(names.iter().map(|name| at.driver.get(at, name)))
+            .await?
+            .into_iter()
+            .flatten()
+            .collect());
     }
     let exact = patterns.iter().map(|pattern| filters(at, pattern, &[]).join("&")).unique().collect_vec();
     if exact.len() <= FEW {
@@ -138,7 +151,7 @@ pub async fn list_wire(at: &Endpoint<'_>, queries: Vec<String>) -> Result<Vec<Js
     let everywhere = if at.service.client.is_admin().await? { rest.all_projects.unwrap_or_default() } else { "" };
     let lists = queries.iter().map(async |query| {
         let query = [fixed, everywhere, query, &keys].into_iter().filter(|part| !part.is_empty()).join("&");
-        at.fetch_list(&format!("{path}?{query}"), rest.envelope.1).await
+        at.fetch_list(format!("{path}?{query}").trim_end_matches('?'), rest.envelope.1).await
     });
     Ok(try_join_all(lists).await?.iter().flat_map(|list| list.iter().cloned()).collect())
 }

@@ -1,8 +1,8 @@
 //! The calls that most kinds share, one object at a time.
 
-use stackfleet_schemas::{Api, Fields, Json, Object, items, json};
+use stackfleet_schemas::{Api, Fields, Json, Object, items, json, service::Update};
 
-use super::{Endpoint, member, text, wait, wire};
+use super::{Endpoint, member, patch, read, text, wait, wire};
 use crate::openstack::{Error, Request, Result, escape};
 
 pub fn wrap(at: &Endpoint<'_>, body: Json) -> Json {
@@ -26,7 +26,34 @@ pub async fn get(at: &Endpoint<'_>, id: &str) -> Result<Option<Object>> {
     if id.contains('/') || matches!(id, "" | "." | ".." | "detail") {
         return Ok(None);
     }
-    at.service.send_if_present(Request::get(at.path_of(id))).await?.map(|reply| unwrap(at, &reply, "")).transpose()
+    match (at.service.api, at.service.send_if_present(Request::get(at.path_of(id))).await) {
+        (Api::Resmgr, Ok(Some(Json::Null))) => Ok(None),
+        // It is neither a UUID nor a name that Ironic would allow.
+        (Api::Ironic, Err(error)) if error.status() == Some(400) => Ok(None),
+        (_, reply) => reply?.map(|reply| unwrap(at, &reply, "")).transpose(),
+    }
+}
+
+/// All that a survey would say of an object that must be there.
+pub async fn get_in_detail(at: &Endpoint<'_>, id: &str) -> Result<Object> {
+    let found = at.driver.detail(at, read::by_ids(at, &[id]).await?).await?.pop();
+    found.ok_or_else(|| Error::other(format!("the {} is gone", at.kind)))
+}
+
+pub async fn post(at: &Endpoint<'_>, path: &str, body: Json) -> Result<Object> {
+    unwrap(at, &at.service.send(Request::post(path).json(wrap(at, body))).await?, "")
+}
+
+/// The request that makes the changes in `body`, if there are any.
+pub fn updating(at: &Endpoint<'_>, current: &Object, body: Json) -> Option<Request> {
+    let (path, changes) = (at.path_of(&current.id), body.as_object().filter(|changes| !changes.is_empty())?);
+    match at.kind.rest.update.unwrap_or(at.service.api.traits().update) {
+        Update::Put => Some(Request::put(path).json(wrap(at, body))),
+        Update::Patch => Some(Request::patch(path).json(wrap(at, body))),
+        Update::JsonPatch => Some(patch::of(at, changes, current))
+            .filter(|patch| !patch.is_empty())
+            .map(|patch| Request::patch(path).json(patch.into())),
+    }
 }
 
 pub async fn create(at: &Endpoint<'_>, fields: &Fields) -> Result<Object> {
@@ -59,12 +86,10 @@ pub async fn create_in_bulk(at: &Endpoint<'_>, batch: &[Fields]) -> Result<Vec<O
 pub async fn update(at: &Endpoint<'_>, current: &Object, changes: &Fields) -> Result<Object> {
     let subpath = |name: &str| at.kind.field(name)?.subpath;
     let (apart, direct): (Fields, Fields) = changes.clone().into_iter().partition(|(name, _)| subpath(name).is_some());
-    let body = wire::encode(at, &direct, Some(current));
     let path = at.path_of(&current.id);
     let mut updated = current.clone();
-    if body.as_object().is_some_and(|body| !body.is_empty()) {
-        let request = if at.service.api == Api::Keystone { Request::patch(&path) } else { Request::put(&path) };
-        let reply = at.service.send(request.json(wrap(at, body))).await?;
+    if let Some(request) = updating(at, current, wire::encode(at, &direct, Some(current))) {
+        let reply = at.service.send(request).await?;
         // Some replies are partial, and their gaps must not pass for defaults.
         let said = unwrap(at, &reply, current.text(at.kind.listed_by.unwrap_or_default()))?;
         updated.fields.extend(

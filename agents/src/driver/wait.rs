@@ -8,11 +8,11 @@ use std::{
 
 use futures::future::try_join_all;
 use itertools::Itertools;
-use stackfleet_schemas::{KindRef, Object};
+use stackfleet_schemas::{KindRef, Object, items};
 use tokio::sync::{Mutex, OnceCell};
 
 use super::{Endpoint, read, rest};
-use crate::openstack::{Error, Result, escape};
+use crate::openstack::{Error, Request, Result, escape};
 
 const SHORTEST_TICK: Duration = Duration::from_millis(150);
 const LONGEST_TICK: Duration = Duration::from_secs(5);
@@ -126,13 +126,25 @@ pub async fn gone(at: &Endpoint<'_>, id: &str) -> Result<()> {
     until(at, id, |object| {
         let Some(object) = object else { return Some(Ok(())) };
         // A backend that cannot delete it, such as Ceph while it has clones, puts it back as it was.
-        let put_back = !matches!(object.text("status"), "deleting" | "BUSY") && began.elapsed() > STALE_READS;
+        let is_going = object.text("status") == "deleting" || at.kind.is_pending(object);
+        let put_back = !is_going && began.elapsed() > STALE_READS;
         let failure = at.kind.failure(object).or_else(|| {
             put_back.then(|| format!("{} did not delete it; it is {} again", at.service.api, object.text("status")))
         });
         failure.map(|failure| Err(Error::other(failure)))
     })
     .await
+}
+
+/// `result`, with the service's reason for a failure. Cinder and Manila keep that apart, under the filter `by`.
+pub async fn explained(at: &Endpoint<'_>, (by, id): (&str, &str), result: Result<Object>) -> Result<Object> {
+    let Err(mut error) = result else { return result };
+    let reply = at.service.send(Request::get(format!("messages?{by}={}", escape(id)))).await.unwrap_or_default();
+    let newest = items(&reply["messages"]).iter().max_by_key(|message| message["created_at"].as_str());
+    error
+        .message
+        .extend(newest.and_then(|message| message["user_message"].as_str()).map(|reason| format!(": {reason}")));
+    Err(error)
 }
 
 /// A poll for a service that can list what changed lately, which is a short list in any cloud. `filters` are that one,

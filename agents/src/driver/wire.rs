@@ -4,6 +4,7 @@ use stackfleet_schemas::{
     Field, Fields, Json, Object,
     field::{Compare, Fallback, Mode},
     plain,
+    secret::names_a_secret,
     types::Type,
 };
 
@@ -27,7 +28,7 @@ pub fn decode(at: &Endpoint<'_>, wire: &Json) -> Result<Object> {
     }
     at.driver.received(&mut wire);
     let fields = decode_fields(&at.kind.fields, &wire);
-    let id = match (&wire["id"], at.kind.listed_by.filter(|_| member::is_member(at))) {
+    let id = match (&wire[at.kind.rest.id.unwrap_or("id")], at.kind.listed_by.filter(|_| member::is_member(at))) {
         (Json::Null, None) => {
             return Err(Error::unreadable(format!("{} sent a {} with no ID", at.service.api, at.kind)));
         }
@@ -60,20 +61,27 @@ fn decode_fields(fields: &[Field], wire: &Json) -> Fields {
     });
     let decoded = readable.filter_map(|field| {
         let found = field.wire.split('/').try_fold(wire, |parent, key| parent.get(key));
-        let value = match (found, &field.default) {
+        let mut value = match (found, &field.default) {
             (Some(value), Fallback::Value(default)) if value.is_null() || value == "" => default.clone(),
             (None, Fallback::Value(default)) => default.clone(),
             (found, _) => decode_value(&field.ty, found?),
         };
+        // Policy decides whether the service masks them.
+        if let Some(entries) = value.as_object_mut().filter(|_| field.secret_keys_in.is_some()) {
+            entries.retain(|key, _| !names_a_secret(key));
+        }
         Some((field.name.to_owned(), value))
     });
     decoded.collect()
 }
 
-fn decode_value(ty: &Type, wire: &Json) -> Json {
+pub fn decode_value(ty: &Type, wire: &Json) -> Json {
     match (ty, wire) {
         (Type::List(item) | Type::Set(item), Json::Array(items)) => {
             items.iter().map(|each| decode_value(item, each)).collect()
+        }
+        (Type::Map(item), Json::Object(entries)) => {
+            entries.iter().map(|(key, each)| (key, decode_value(item, each))).collect()
         }
         (Type::Record(fields), Json::Object(_)) => decode_fields(fields, wire).into(),
         _ => ty.coerce(wire).unwrap_or_else(|_| wire.clone()),
@@ -98,6 +106,11 @@ fn encode_fields(fields: &[Field], values: &Fields) -> Json {
     for field in fields.iter().filter(|field| !field.separate && field.mode != Mode::Option) {
         if let Some(value) = values.get(field.name) {
             *field.wire.split('/').fold(&mut wire, |parent, key| &mut parent[key]) = encode_value(&field.ty, value);
+        }
+    }
+    for (map, secrets) in fields.iter().filter_map(|field| Some((field.wire, field.secret_keys_in?))) {
+        if let Some(Json::Object(secrets)) = take(&mut wire, secrets) {
+            secrets.into_iter().for_each(|(key, secret)| wire[map][key] = secret);
         }
     }
     wire

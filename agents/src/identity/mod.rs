@@ -1,5 +1,6 @@
 //! The identity agent's odd kinds.
 
+mod barbican;
 mod credentials;
 mod domain;
 mod footing;
@@ -7,6 +8,7 @@ mod identity_provider;
 mod limit;
 mod membership;
 mod project;
+mod rating;
 mod role_assignment;
 
 use std::time::Duration;
@@ -29,6 +31,10 @@ pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
         "identity_provider" => Some(&identity_provider::IdentityProvider),
         "membership" => Some(&membership::Membership),
         "role_assignment" => Some(&role_assignment::RoleAssignment),
+        "secret" => Some(&barbican::Barbican { url: "secret_ref" }),
+        "secret_container" => Some(&barbican::Barbican { url: "container_ref" }),
+        "secret_order" => Some(&barbican::Barbican { url: "order_ref" }),
+        "rating_field" | "rating_mapping" | "rating_threshold" => Some(&rating::Rating),
         _ => None,
     }
 }

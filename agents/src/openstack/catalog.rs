@@ -40,7 +40,7 @@ impl Catalog {
         let named = self.0.iter().flat_map(|listing| &listing.endpoints).filter_map(|each| each.region_id.as_deref());
         let mut regions: BTreeSet<&str> = named.collect();
         if regions.is_empty() {
-            regions.insert(NO_REGION);
+            regions.insert(profile.get("region_name").unwrap_or(NO_REGION));
         }
         let offered = |region| Api::ALL.into_iter().filter(|api| self.url(profile, *api, region).is_ok()).collect();
         regions.into_iter().map(|region| (region.to_owned(), offered(region))).collect()
@@ -48,11 +48,12 @@ impl Catalog {
 
     /// Where `api`'s paths start. It ends with a slash.
     pub fn url(&self, profile: &Profile, api: Api, region: &str) -> Result<Url> {
+        let interface = profile.of_api(api, "interface").or(profile.first(&["interface", "endpoint_type"]));
+        self.url_at(profile, api, region, interface.unwrap_or("public").trim_end_matches("URL"))
+    }
+
+    pub fn url_at(&self, profile: &Profile, api: Api, region: &str, interface: &str) -> Result<Url> {
         let types = api.traits().types;
-        let option =
-            |name: &str| types.iter().find_map(|each| profile.get(&format!("{}_{name}", each.replace('-', "_"))));
-        let interface = option("interface").or(profile.first(&["interface", "endpoint_type"])).unwrap_or("public");
-        let interface = interface.trim_end_matches("URL");
         let listed = |r#type: &&str| {
             let endpoints =
                 self.0.iter().filter(|listing| listing.r#type == *r#type).flat_map(|listing| &listing.endpoints);
@@ -61,7 +62,7 @@ impl Catalog {
         };
         // One Keystone serves every region, and is often listed in only one.
         let login = || profile.get("auth_url").filter(|_| api == Api::Keystone);
-        match option("endpoint_override").or_else(|| types.iter().find_map(listed)).or_else(login) {
+        match profile.address_of(api).or_else(|| types.iter().find_map(listed)).or_else(login) {
             Some(address) => versioned(address, api),
             None => Err(Error::other(format!("the catalog has no {interface} endpoint for {api} in region {region}"))),
         }
@@ -76,6 +77,8 @@ pub fn is_version(segment: &str) -> bool {
 pub fn versioned(address: &str, api: Api) -> Result<Url> {
     let mut url = Url::parse(address).map_err(|error| Error::other(format!("{api}'s address `{address}`: {error}")))?;
     let path = url.path().trim_end_matches('/');
+    // We need both of resmgr's versions, whichever is listed.
+    let path = path.strip_suffix("/v1").filter(|_| api == Api::Resmgr).unwrap_or(path);
     let path =
         if path.split('/').any(is_version) { format!("{path}/") } else { format!("{path}/{}/", api.traits().version) };
     url.set_path(&path);

@@ -109,6 +109,12 @@ impl Error {
         matches!(self.cause, Cause::Reply { status: StatusCode::NOT_FOUND, from_service: true, .. })
     }
 
+    /// Nothing listens at the address yet, or only the proxy in front of it.
+    pub fn is_unavailable(&self) -> bool {
+        matches!((&self.cause, self.effect), (Cause::Transport, Effect::None))
+            || matches!(self.status(), Some(502 | 503))
+    }
+
     pub fn is_truncation(&self) -> bool {
         matches!(self.cause, Cause::Truncated)
     }
@@ -121,8 +127,12 @@ impl Error {
 
 /// Each service wraps its message in an envelope of its own.
 fn find_message(body: &Json) -> Option<String> {
-    let entries = body.as_object()?;
-    let direct = ["message", "faultstring", "description"].iter().find_map(|key| entries.get(*key)?.as_str());
+    // Ironic's holds JSON as text, and Magnum's a list.
+    if let Some(text) = body["error_message"].as_str() {
+        return Some(text.parse().ok().as_ref().and_then(find_message).unwrap_or_else(|| text.to_owned()));
+    }
+    let entries = body.get(0).unwrap_or(body).as_object()?;
+    let direct = ["message", "faultstring", "description", "detail"].iter().find_map(|key| entries.get(*key)?.as_str());
     direct.map(str::to_owned).or_else(|| entries.values().find_map(find_message))
 }
 
@@ -147,6 +157,8 @@ mod tests {
         for body in [
             r#"{"NeutronError": {"type": "X", "message": "It is in use."}}"#,
             r#"{"error": {"code": 409, "message": "It is in use."}}"#,
+            r#"{"error_message": "{\"faultstring\": \"It is in use.\"}"}"#,
+            r#"{"errors": [{"status": 409, "detail": "It is in use."}]}"#,
             "<html><body><h1>It is\n in use.</h1></body></html>",
         ] {
             assert_eq!(reply(409, body).message, "It is in use. (GET x: 409 Conflict)");

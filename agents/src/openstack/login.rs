@@ -6,7 +6,7 @@ use stackfleet_schemas::{Json, json};
 
 use super::{Profile, catalog::Catalog};
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Token {
     #[serde(skip)]
     pub secret: String,
@@ -19,7 +19,7 @@ pub struct Token {
     pub catalog: Catalog,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Named {
     pub id: String,
     #[serde(default)]
@@ -50,7 +50,9 @@ pub fn request(profile: &Profile) -> anyhow::Result<Json> {
                 json!({"auth": {"identity": {"methods": ["application_credential"], "application_credential": proof}}}),
             );
         }
-        other => bail!("auth_type `{other}` is not supported; use password, token or v3applicationcredential"),
+        other => bail!(
+            "auth_type `{other}` is not supported; use password, token, v3applicationcredential, http_basic or none"
+        ),
     };
     let mut request = json!({"auth": {"identity": {"methods": [method], method: proof}}});
     if let Some(scope) = scope(profile) {
@@ -59,10 +61,14 @@ pub fn request(profile: &Profile) -> anyhow::Result<Json> {
     Ok(request)
 }
 
+/// In a project's place, the whole system. No project's ID has a space.
+pub const SYSTEM: &str = "the system";
+
 /// `request`, for a token that is scoped to another project.
 pub fn rescoped(request: &Json, project: &str) -> Json {
     let mut request = request.clone();
-    request["auth"]["scope"] = json!({"project": {"id": project}});
+    request["auth"]["scope"] =
+        if project == SYSTEM { json!({"system": {"all": true}}) } else { json!({"project": {"id": project}}) };
     request
 }
 

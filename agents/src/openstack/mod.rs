@@ -8,10 +8,14 @@ mod paging;
 mod profile;
 mod request;
 pub(crate) mod retry;
+mod service;
+mod standalone;
 mod throttle;
 mod tls;
+mod versions;
 
-pub use client::{Client, Service, Tuning};
+pub use client::{Client, Tuning};
 pub use error::{Effect, Error, Result};
 pub use profile::Profile;
 pub use request::{Request, escape};
+pub use service::Service;

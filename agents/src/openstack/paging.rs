@@ -11,10 +11,14 @@ impl Service<'_> {
     pub async fn list(&self, target: &str, key: &str) -> Result<Vec<Json>> {
         let mut items = Vec::new();
         let mut visited = HashSet::new();
-        let mut current = target.to_owned();
+        let joint = if target.contains('?') { '&' } else { '?' };
+        let mut current =
+            self.api.traits().long_pages.map_or(target.to_owned(), |query| format!("{target}{joint}{query}"));
         loop {
             let mut page = self.send(Request::get(&current)).await?;
-            match page.get_mut(key).map(Json::take) {
+            // With no key, the reply is the list, and null stands for an empty one.
+            match if key.is_empty() { Some(page.take()) } else { page.get_mut(key).map(Json::take) } {
+                Some(Json::Null) if key.is_empty() => return Ok(items),
                 Some(Json::Array(found)) if found.is_empty() => return Ok(items),
                 Some(Json::Array(found)) => items.extend(found),
                 _ => return Err(Error::unreadable(format!("{}'s reply to {target} has no list `{key}`", self.api))),

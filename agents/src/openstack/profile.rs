@@ -43,7 +43,7 @@ impl Profile {
             })
             .filter(|(_, value)| !value.is_empty())
             .collect();
-        if name.is_none() && environment.contains_key("auth_url") {
+        if name.is_none() && ["auth_url", "endpoint"].iter().any(|key| environment.contains_key(*key)) {
             return Ok(Self { name: UNNAMED.to_owned(), options: Options(environment) });
         }
 
@@ -148,6 +148,7 @@ impl<'de> Visitor<'de> for Options {
 fn is_used(option: &str) -> bool {
     const WHOLE: &[&str] = &[
         "profile",
+        "endpoint",
         "cloud",
         "username",
         "password",
@@ -160,7 +161,11 @@ fn is_used(option: &str) -> bool {
         "cert",
         "key",
     ];
-    const ENDINGS: &[&str] = &["_id", "_name", "_url", "_type", "_secret", "interface", "_endpoint_override"];
+    #[rustfmt::skip]
+    const ENDINGS: &[&str] = &[
+        "_id", "_name", "_url", "_type", "_secret", "interface", "_endpoint_override",
+        "_username", "_password", "_wait_timeout", "_api_version", "_default_microversion",
+    ];
     WHOLE.contains(&option) || ENDINGS.iter().any(|ending| option.ends_with(ending))
 }
 

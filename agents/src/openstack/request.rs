@@ -2,7 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
-use stackfleet_schemas::Json;
+use stackfleet_schemas::{Json, Microversion};
 
 #[derive(Clone)]
 pub struct Request {
@@ -13,6 +13,8 @@ pub struct Request {
     pub(super) header: Option<(&'static str, String)>,
     /// Whether sending it twice does no harm.
     pub(super) repeatable: bool,
+    /// The microversion without which it means nothing.
+    pub(super) at_least: Microversion,
 }
 
 /// Text as one path segment or query value.
@@ -23,7 +25,14 @@ pub fn escape(text: &str) -> impl std::fmt::Display {
 
 impl Request {
     fn new(method: Method, target: impl Into<String>) -> Self {
-        Self { repeatable: method != Method::POST, method, target: target.into(), body: None, header: None }
+        Self {
+            repeatable: method != Method::POST,
+            method,
+            target: target.into(),
+            body: None,
+            header: None,
+            at_least: Microversion::default(),
+        }
     }
 
     pub fn get(target: impl Into<String>) -> Self {
@@ -54,6 +63,11 @@ impl Request {
     #[must_use]
     pub fn header(self, name: &'static str, value: impl Into<String>) -> Self {
         Self { header: Some((name, value.into())), ..self }
+    }
+
+    #[must_use]
+    pub fn at_least(self, at_least: Microversion) -> Self {
+        Self { at_least, ..self }
     }
 
     /// Overrules what the method implies.

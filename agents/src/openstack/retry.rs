@@ -15,10 +15,19 @@ pub struct Retry {
 
 impl Retry {
     pub fn new() -> Self {
+        Self::with_pauses_up_to(Duration::from_secs(4))
+    }
+
+    /// For what takes minutes.
+    pub fn patient() -> Self {
+        Self::with_pauses_up_to(Duration::from_secs(10))
+    }
+
+    fn with_pauses_up_to(longest: Duration) -> Self {
         let delays = ExponentialBackoffBuilder::new()
             .with_initial_interval(Duration::from_millis(100))
             .with_multiplier(2.0)
-            .with_max_interval(Duration::from_secs(4))
+            .with_max_interval(longest)
             .with_max_elapsed_time(None)
             .build();
         Self { delays, first_failure: None }

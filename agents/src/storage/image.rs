@@ -6,7 +6,7 @@ use stackfleet_schemas::{Fields, Json, Object, fields, json};
 
 use super::image_data;
 use crate::{
-    driver::{Driver, Endpoint, read, rest, wire},
+    driver::{Driver, Endpoint, patch, read, rest, wire},
     openstack::{Request, Result, escape},
 };
 
@@ -63,7 +63,7 @@ impl Driver for Image {
     async fn update(&self, at: &Endpoint<'_>, current: &Object, changes: &Fields) -> Result<Object> {
         let body = wire::encode(at, changes, Some(current));
         let operation = |(key, value): (&String, &Json)| {
-            let path = format!("/{}", key.replace('~', "~0").replace('/', "~1"));
+            let path = patch::pointer("", key);
             if value.is_null() {
                 json!({"op": "remove", "path": path})
             } else {

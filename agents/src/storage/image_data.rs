@@ -30,7 +30,8 @@ pub async fn fill(at: &Endpoint<'_>, image: &Object, declared: &Fields) -> Resul
     };
     let mut expected = Digests::from_iter(parse_checksum(text(declared, "checksum")));
     if image.text("status") == "queued" {
-        if declared.get("web_download") == Some(&Json::Bool(true)) {
+        // On Platform9 an image that Glance has fetched never boots.
+        if declared.get("web_download") == Some(&Json::Bool(true)) && !at.service.is_platform9().await? {
             import(at, image, text(declared, "image_source_url")).await?;
         } else {
             expected.push(("sha512", upload(at, image, declared, expected.clone()).await?));

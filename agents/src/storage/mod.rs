@@ -4,6 +4,7 @@ mod image;
 mod image_data;
 mod image_member;
 mod qos_spec;
+mod share;
 mod volume;
 
 use stackfleet_schemas::KindRef;
@@ -12,7 +13,7 @@ use crate::driver::{Driver, access::Access, quota::Quota};
 
 pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
     match kind.name {
-        "blockstorage_quota" => Some(&Quota { defaults: "defaults", usage: "?usage=true", lists: false }),
+        "blockstorage_quota" => Some(&Quota { defaults: Some("defaults"), usage: Some("?usage=true"), lists: false }),
         "volume" => Some(&volume::Volume),
         "snapshot" | "backup" => Some(&volume::Copy),
         "host_attachment" => Some(&volume::HostAttachment),
@@ -27,6 +28,16 @@ pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
         "image" => Some(&image::Image),
         "image_member" => Some(&image_member::Member),
         "image_acceptance" => Some(&image_member::Acceptance),
+        "share_quota" => Some(&Quota { defaults: Some("defaults"), usage: Some("/detail"), lists: false }),
+        "share_type_access" => Some(&Access {
+            list: ("share_type_access", "share_type_access"),
+            actions: ["addProjectAccess", "removeProjectAccess"],
+            argument: "project",
+        }),
+        "share" => Some(&share::Share),
+        "share_access" => Some(&share::AccessRule),
+        "share_network" => Some(&share::Network),
+        "security_service" => Some(&share::SecurityService),
         _ => None,
     }
 }

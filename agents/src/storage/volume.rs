@@ -7,7 +7,7 @@ use stackfleet_schemas::{Fields, Json, Microversion, Object, json};
 
 use crate::{
     driver::{Driver, Endpoint, member, read, rest, text, wait, wire},
-    openstack::{Error, Request, Result, escape},
+    openstack::{Error, Result},
 };
 
 pub struct Volume;
@@ -32,7 +32,7 @@ impl Driver for Volume {
     }
 
     async fn settle(&self, at: &Endpoint<'_>, volume: &Object, _: &Fields) -> Result<Object> {
-        explained(at, &volume.id, wait::ready(at, &volume.id).await).await
+        wait::explained(at, ("resource_uuid", &volume.id), wait::ready(at, &volume.id).await).await
     }
 
     async fn update(&self, at: &Endpoint<'_>, current: &Object, changes: &Fields) -> Result<Object> {
@@ -53,19 +53,10 @@ impl Driver for Volume {
                     Err(Error::other(format!("Cinder did not change `{field}`")))
                 }
             };
-            volume = explained(at, id, wait::ready(at, id).await.and_then(done)).await?;
+            volume = wait::explained(at, ("resource_uuid", id), wait::ready(at, id).await.and_then(done)).await?;
         }
         Ok(volume)
     }
-}
-
-/// Cinder keeps its reasons apart from the volume.
-async fn explained(at: &Endpoint<'_>, id: &str, result: Result<Object>) -> Result<Object> {
-    let Err(mut error) = result else { return result };
-    let query = format!("messages?resource_uuid={}&sort=created_at:desc&limit=1", escape(id));
-    let reply = at.service.send(Request::get(query)).await.unwrap_or_default();
-    error.message.extend(reply["messages"][0]["user_message"].as_str().map(|reason| format!(": {reason}")));
-    Err(error)
 }
 
 /// A snapshot or a backup. It is taken also of an attached volume, as of a machine that lost power.

@@ -6,12 +6,14 @@ use itertools::Itertools;
 use petgraph::{algo::kosaraju_scc, graph::DiGraph};
 use stackfleet_schemas::{Address, Json, field::Fallback};
 
+use super::implied;
 use crate::{
     diagnostic::Diagnostic,
     model::{Resource, Term, digest},
 };
 
 pub fn link(mut resources: BTreeMap<Address, Resource>, errors: &mut Vec<Diagnostic>) -> Vec<Resource> {
+    resources.values_mut().filter(|resource| resource.lookup.is_none()).for_each(implied::add);
     // After another error, placeholders would look like duplicates.
     if errors.is_empty() {
         errors.extend(duplicates(&resources));
@@ -36,12 +38,14 @@ fn duplicates(resources: &BTreeMap<Address, Resource>) -> Vec<Diagnostic> {
                 (other, _) => other.cloned(),
             }
         });
-        let identity = digest(&(resource.kind, &resource.controls.region, identity.collect_vec()));
+        let identity = identity.filter(|_| !resource.kind.one_per_region).collect_vec();
+        let identity = digest(&(resource.kind, &resource.controls.region, identity));
         Some((resource, *first.entry(identity).or_insert(resource)))
             .filter(|(this, first)| this.address != first.address)
     });
     let error = |(this, first): (&Resource, &Resource)| {
-        let message = format!("`{}` and `{}` describe the same {}", this.address, first.address, this.kind);
+        let why = if this.kind.one_per_region { ", since a region has only one" } else { "" };
+        let message = format!("`{}` and `{}` describe the same {}{why}", this.address, first.address, this.kind);
         this.error("", message).also(first.span, "the other one")
     };
     twins.map(error).collect()

@@ -5,6 +5,7 @@ mod controls;
 pub mod data;
 mod expand;
 pub mod hcl;
+mod implied;
 mod keys;
 mod link;
 mod lower;

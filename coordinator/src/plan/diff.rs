@@ -68,11 +68,16 @@ pub fn compare(view: &View<'_>, decision: &Decision<'_>, object: &Object) -> Res
                 resource.error(field.name, format!("`{}` is {now} in the cloud, and cannot shrink", field.name))
             );
         }
-        comparison.differences.extend(after.map(|after| Difference {
-            field,
-            after,
-            replaces: field.mode == Mode::CreateOnly,
-        }));
+        match (after, field.waits_while.filter(|flag| *object.get(flag) == true)) {
+            (None, _) => {}
+            (Some(_), Some(flag)) => {
+                comparison.notes.push(format!("`{}` waits while it is {}", field.name, flag.replace('_', " ")))
+            }
+            (Some(after), None) => {
+                let replaces = field.is_replaced_by(after.known(), now);
+                comparison.differences.push(Difference { field, after, replaces });
+            }
+        }
     }
     add_readiness(decision, object, &mut comparison);
     Ok(comparison)
@@ -168,7 +173,7 @@ fn has_changed(view: &View<'_>, entry: Option<&Entry>, field: &Field, wanted: &T
         return object.text(digest) != blake3::hash(value.as_str().unwrap_or_default().as_bytes()).to_hex().as_str();
     }
     // Adoption takes it on trust: sending a password revokes its user's tokens.
-    let Some(entry) = entry else { return false };
+    let Some(entry) = entry else { return field.sent_on_adoption };
     let resendable = field.secret && field.mode == Mode::Updatable;
     match entry.fingerprints.get(field.name) {
         _ if object.fields.get(field.name).is_some_and(|found| field.satisfied_by(value, found)) => false,

@@ -53,6 +53,17 @@ pub fn apply(
         }
     }
 
+    // Nothing that `protect` guards exists yet, but the hardware does.
+    for decision in decisions.managed().filter(|decision| matches!(decision.fate, Fate::Create)) {
+        let mut wiping = decision.resource.kind.fields.iter().filter(|field| field.erases_new);
+        if let Some((field, change)) = wiping
+            .find(|field| decision.terms.contains_key(field.name))
+            .zip(changes.get_mut(&decision.resource.address))
+        {
+            change.data_loss = field.erases.map(str::to_owned);
+        }
+    }
+
     let entries = &view.ledger.entries;
     let deleted = changes
         .iter()

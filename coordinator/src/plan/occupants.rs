@@ -152,7 +152,7 @@ impl<'p, 'a> Clearing<'p, 'a> {
             let decision = self.decisions.taken.get(&handle).and_then(|address| self.decisions.get(address));
             decision.is_some_and(|decision| decision.difference(field.name).is_some())
         };
-        let owner = kind.part_of.map(|field| object.text(field)).filter(|owner| !owner.is_empty());
+        let owner = kind.part_of.and_then(|field| Some(kind.field(field)?.comparable(object.get(field))));
         // It is counted against the parent that takes it along.
         let goes_with_parent = || {
             let mut parents =
@@ -163,7 +163,7 @@ impl<'p, 'a> Clearing<'p, 'a> {
         self.going.contains(&handle)
             || kind.is_machinery(&object.fields)
             || self.owned.contains(&handle)
-            || owner.is_some_and(|owner| self.active.contains(owner))
+            || owner.is_some_and(|owner| owner.as_str().is_some_and(|owner| self.active.contains(owner)))
             || moves_off()
             || goes_with_parent()
     }

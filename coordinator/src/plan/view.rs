@@ -96,7 +96,8 @@ impl<'a> View<'a> {
 
     /// A kind that is listed by its parent is asked for a parent at a time.
     pub fn matching(&self, kind: KindRef, region: &'a str, pattern: &Fields) -> Result<Vec<&'a Object>, Halt> {
-        let parent = kind.listed_by.and_then(|field| Some(fields([(field, pattern.get(field)?.as_str()?)])));
+        let parent = kind.listed_by.filter(|_| !kind.read_singly);
+        let parent = parent.and_then(|field| Some(fields([(field, pattern.get(field)?.as_str()?)])));
         self.ask(region, Question::Matching(kind, parent.unwrap_or_else(|| pattern.clone())))?;
         let mut indexes = self.indexes.borrow_mut();
         Ok(indexes
@@ -115,8 +116,8 @@ impl<'a> View<'a> {
         let intent = match &entry.tie {
             Tie::Intent(intent) => intent,
             Tie::Id(id) => {
-                if let Some(parent) = kind.listed_by.zip(entry.within.as_deref()) {
-                    self.ask(region, Question::Matching(kind, fields([parent])))?;
+                if let Some(locator) = entry.within.as_deref().and_then(|parent| kind.locator(parent, id)) {
+                    self.ask(region, Question::Matching(kind, locator))?;
                 }
                 return self.by_id(kind, region, id);
             }

@@ -15,6 +15,8 @@ impl Kind {
             nature: Nature::Precious,
             mark: "description",
             listed_by: None,
+            read_singly: false,
+            one_per_region: false,
             collections: Vec::new(),
             machinery: None,
             swept_with: None,
@@ -31,7 +33,7 @@ impl Kind {
             scoped: false,
             confers: Vec::new(),
             after: Vec::new(),
-            after_every: None,
+            after_every: Vec::new(),
             resends: &[],
             retires: None,
             consumes: Vec::new(),
@@ -67,6 +69,21 @@ impl Kind {
     pub fn named_by_path(mut self) -> Self {
         self.rest.named_by_path = true;
         self.unique().unfiltered()
+    }
+
+    pub fn id_in(mut self, key: &'static str) -> Self {
+        self.rest.id = Some(key);
+        self
+    }
+
+    pub fn updated_by(mut self, update: Update) -> Self {
+        self.rest.update = Some(update);
+        self
+    }
+
+    pub fn system_wide(mut self) -> Self {
+        self.rest.system_wide = true;
+        self
     }
 
     pub fn microversion(mut self, major: u16, minor: u16) -> Self {
@@ -113,6 +130,21 @@ impl Kind {
         Self { lifecycle, ..self }.fields([crate::field::text("status").computed()])
     }
 
+    /// The key of the lifecycle's status, if that is not `status`.
+    pub fn status_in(mut self, wire: &'static str) -> Self {
+        self.fields.iter_mut().filter(|field| field.name == "status").for_each(|field| field.wire = wire);
+        self
+    }
+
+    pub fn one_per_region(self) -> Self {
+        Self { one_per_region: true, ..self }.unique()
+    }
+
+    pub fn read_singly_in(self, parent: &'static str) -> Self {
+        let own_id = crate::field::text("uuid").wire("id").filter("").computed();
+        Self { read_singly: true, ..self }.listed_by(parent).fields([own_id])
+    }
+
     pub fn scoped(self) -> Self {
         Self { scoped: true, ..self }
     }
@@ -132,8 +164,9 @@ impl Kind {
         self
     }
 
-    pub fn after_every(self, kind: &'static str) -> Self {
-        Self { after_every: Some(kind), ..self }
+    pub fn after_every(mut self, kind: &'static str) -> Self {
+        self.after_every.push(kind);
+        self
     }
 
     pub fn resends(self, resends: &'static [&'static str]) -> Self {

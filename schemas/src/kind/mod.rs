@@ -15,6 +15,7 @@ use crate::{
     Api, Field, Fields, Json, Microversion, Object,
     field::{Fallback, Mode, Reference},
     items, kinds,
+    service::Update,
 };
 
 pub type KindRef = &'static Kind;
@@ -42,6 +43,10 @@ pub struct Kind {
     pub mark: &'static str,
     /// The reference through which it is read, a parent at a time.
     pub listed_by: Option<&'static str>,
+    /// Reading one in full takes calls of its own, so it is asked for by its `uuid` and not with its whole parent.
+    pub read_singly: bool,
+    /// A region can have only one.
+    pub one_per_region: bool,
     pub collections: Vec<Collection>,
     /// Recognises objects that the service makes for itself. They are not drift, and block no delete.
     pub machinery: Option<fn(&Fields) -> bool>,
@@ -68,8 +73,8 @@ pub struct Kind {
     /// Hidden dependencies: a field, and a chain of kinds. From the field's targets, references lead up to the first
     /// kind. Objects of the second that refer to those come first, then those of the third that refer to them.
     pub after: Vec<(&'static str, &'static [&'static str])>,
-    /// Its values may name objects of this kind in ways that we cannot follow, so all of those come first.
-    pub after_every: Option<&'static str>,
+    /// Its values may name objects of these kinds in ways that we cannot follow, so all of those come first.
+    pub after_every: Vec<&'static str>,
     /// Fields that every update carries, changed or not.
     pub resends: &'static [&'static str],
     /// A replacement is made first. With this option at this value, the old object is then set aside, not deleted.
@@ -94,6 +99,12 @@ pub struct Rest {
     pub named_by_path: bool,
     /// The keys around one object and around a list.
     pub envelope: (&'static str, &'static str),
+    /// The key of its ID, if that is not `id`.
+    pub id: Option<&'static str>,
+    /// How it takes a change, if not as the rest of its API does.
+    pub update: Option<Update>,
+    /// Default policy shows it only to a token that is scoped to the system.
+    pub system_wide: bool,
     /// The microversion to use, or the cloud's newest if that is older.
     pub microversion: Option<Microversion>,
 }
@@ -231,6 +242,11 @@ impl Kind {
             return Err(("", format!("a {self} needs {}", missing.join(" and "))));
         }
         self.complete.map_or(Ok(()), |complete| complete(&mut fields)).map(|()| fields)
+    }
+
+    /// What to ask for, to be sure of the object `id` in the parent that it is listed by.
+    pub fn locator(&self, parent: &str, id: &str) -> Option<Fields> {
+        Some(crate::fields([(self.listed_by?, parent)].into_iter().chain(self.read_singly.then_some(("uuid", id)))))
     }
 
     /// Whether a create with `fields` has room for a mark.

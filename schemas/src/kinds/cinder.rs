@@ -1,11 +1,11 @@
 //! Cinder: volumes, their types, and block-storage quotas.
 
-use super::{name, parent, project, quota};
+use super::{name, parent, private_access, project, quota};
 use crate::{
     Api::Cinder,
     Fields, Json, Kind,
     field::*,
-    kind::{Amount, Shape::*, Watch},
+    kind::{Amount, Shape::*},
 };
 
 pub(super) fn kinds() -> Vec<Kind> {
@@ -75,6 +75,7 @@ fn volume() -> Kind {
         .lifecycle(busy, &["error", "error_deleting", "error_extending", "error_restoring"], 60)
         .after("volume_type", &["volume_type", "volume_type_access"])
         .after("image", &["image", "image_member"])
+        .after_every("host_cluster_role")
         .consumes(QUOTA, &[("volumes", Amount::One), ("gigabytes", Amount::Field("size"))])
         .locks(&["volume"])
         .cost(400)
@@ -164,15 +165,8 @@ fn volume_type() -> Kind {
 }
 
 fn volume_type_access() -> Kind {
-    Kind::new("volume_type_access", Cinder)
-        .fields([parent("volume_type", "volume_type_id").cascades(), parent("project", "project_id")])
-        .nested("volume_type", "projects", Listed)
-        .shorthand("project")
+    private_access("volume_type_access", Cinder, parent("volume_type", "volume_type_id"), "project_id")
         .identity(&["volume_type", "project"])
-        .grant()
-        .listed_by("volume_type")
-        .member_of("volume_type", Watch::Declared)
-        .requires("volume_type", "is_public", false)
 }
 
 fn qos_spec() -> Kind {

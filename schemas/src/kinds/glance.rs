@@ -41,6 +41,7 @@ fn image() -> Kind {
         .identity(&["project", "name"])
         .mark("image_id")
         .lifecycle(&["queued", "saving", "uploading", "importing"], &["killed"], 6 * 60)
+        .after_every("host_cluster_role")
         .retires("on_replace", "retire")
         .cost(3000)
         .complete(check_image)

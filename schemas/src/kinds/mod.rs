@@ -1,14 +1,23 @@
 //! Every kind, declared once.
 
 mod addressing;
+pub mod barbican;
 mod catalog;
 pub mod cinder;
+mod cloudkitty;
+pub mod designate;
 mod federation;
 pub mod glance;
+pub mod ironic;
+mod ironic_hardware;
 mod keystone;
 pub mod local;
+mod magnum;
+mod manila;
 pub mod neutron;
 mod nova;
+mod octavia;
+mod platform9;
 mod port;
 mod qos;
 mod router;
@@ -22,7 +31,7 @@ use itertools::Itertools;
 use crate::{
     Api, Field, Fields, Kind, KindRef,
     field::{Fallback, integer, reference, text},
-    kind::{Placement, Shape},
+    kind::{Placement, Shape, Watch},
 };
 
 static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
@@ -40,6 +49,14 @@ static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
         server::kinds,
         cinder::kinds,
         glance::kinds,
+        manila::kinds,
+        octavia::kinds,
+        designate::kinds,
+        barbican::kinds,
+        magnum::kinds,
+        cloudkitty::kinds,
+        ironic::kinds,
+        platform9::kinds,
         local::kinds,
     ]
     .into_iter()
@@ -82,7 +99,25 @@ fn project() -> Field {
 
 /// The reference to an object that this one cannot be without.
 fn parent(kind: &'static str, wire: &'static str) -> Field {
-    reference(kind, kind, wire).create_only().required()
+    child_of(kind, kind, wire)
+}
+
+/// The same, where the field is not named after the kind.
+fn child_of(name: &'static str, kind: &'static str, wire: &'static str) -> Field {
+    reference(name, kind, wire).create_only().required()
+}
+
+/// A project's right to use a private flavor or type, which `offer` refers to.
+fn private_access(name: &'static str, api: Api, offer: Field, project: &'static str) -> Kind {
+    let target = offer.name;
+    Kind::new(name, api)
+        .fields([offer.cascades(), parent("project", project)])
+        .nested(target, "projects", Shape::Listed)
+        .shorthand("project")
+        .grant()
+        .listed_by(target)
+        .member_of(target, Watch::Declared)
+        .requires(target, "is_public", false)
 }
 
 fn owning_user() -> Field {
@@ -103,7 +138,17 @@ fn drop_if_empty(fields: &mut Fields, field: &str) {
     fields.retain(|name, value| name != field || value.as_array().is_none_or(|items| !items.is_empty()));
 }
 
-fn exactly_one(fields: &Fields, names: &[&'static str]) -> Result<(), (&'static str, String)> {
+/// A declaration's fault: the field, and what is wrong with it.
+type Checked = Result<(), (&'static str, String)>;
+
+fn at_least_one(fields: &Fields, names: &[&'static str]) -> Checked {
+    if names.iter().any(|name| fields.contains_key(*name)) {
+        return Ok(());
+    }
+    Err(("", format!("give one of `{}`", names.join("`, `"))))
+}
+
+fn exactly_one(fields: &Fields, names: &[&'static str]) -> Checked {
     let given = names.iter().filter(|name| fields.contains_key(**name)).collect_vec();
     if given.len() == 1 {
         return Ok(());
@@ -124,6 +169,10 @@ mod tests {
             assert!(kind.fields.iter().map(|field| field.name).chain(sections).all_unique(), "{kind}");
             assert!(kind.locks.iter().all(|locked| named(locked).is_some()));
             let mut own = [kind.identity, kind.resends].concat();
+            assert!(kind.after_every.iter().all(|earlier| named(earlier).is_some()));
+            own.extend(
+                kind.fields.iter().flat_map(|each| [each.waits_while, each.secret_keys_in, each.implied_by]).flatten(),
+            );
             own.extend(kind.after.iter().map(|(field, _)| *field));
             own.extend(kind.confers.iter().flat_map(|each| each.holders.iter().copied().chain([each.target])));
             own.extend(kind.fields.iter().filter_map(|field| Some(field.first_of?.0)));

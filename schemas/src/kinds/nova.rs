@@ -1,12 +1,7 @@
 //! Nova: flavors, keypairs, aggregates and compute quotas.
 
-use super::{name, owning_user, parent, quota};
-use crate::{
-    Api::Nova,
-    Kind,
-    field::*,
-    kind::{Shape::*, Watch},
-};
+use super::{name, owning_user, parent, private_access, quota};
+use crate::{Api::Nova, Kind, field::*, kind::Shape::*};
 
 pub fn kinds() -> Vec<Kind> {
     vec![compute_quota(), flavor(), flavor_access(), keypair(), aggregate()]
@@ -52,15 +47,7 @@ fn flavor() -> Kind {
 }
 
 fn flavor_access() -> Kind {
-    Kind::new("flavor_access", Nova)
-        .fields([parent("flavor", "flavor_id").cascades(), parent("project", "tenant_id")])
-        .nested("flavor", "projects", Listed)
-        .shorthand("project")
-        .identity(&["flavor", "project"])
-        .grant()
-        .listed_by("flavor")
-        .member_of("flavor", Watch::Declared)
-        .requires("flavor", "is_public", false)
+    private_access("flavor_access", Nova, parent("flavor", "flavor_id"), "tenant_id").identity(&["flavor", "project"])
 }
 
 /// Its ID is its user's and its name, joined. Nova no longer generates keys.

@@ -46,7 +46,8 @@ fn port() -> Kind {
             dns_name("dns_name").default(""),
             qos_policy(),
             text("device_owner"),
-            text("device_id"),
+            // Octavia puts a prefix before its load balancer's ID.
+            text("device_id").canonical(|id| id.as_str().unwrap_or_default().trim_start_matches("lb-").into()),
             text("vnic_type").wire("binding:vnic_type").default("normal"),
             text("host_id").wire("binding:host_id"),
             any("profile").wire("binding:profile").computed(),
@@ -58,7 +59,10 @@ fn port() -> Kind {
         .recreatable()
         .machinery(|fields| {
             let owner = fields.get("device_owner").and_then(Json::as_str);
-            matches!(owner, Some("network:dhcp" | "network:distributed" | "network:floatingip_agent_gateway"))
+            // They come and go with a load balancer, whose own port answers for them.
+            let name = fields.get("name").and_then(Json::as_str).unwrap_or_default();
+            ["octavia-lb-vrrp-", "octavia-lb-member-", "ovn-lb-hm-"].iter().any(|prefix| name.starts_with(prefix))
+                || matches!(owner, Some("network:dhcp" | "network:distributed" | "network:floatingip_agent_gateway"))
         })
         .part_of("device_id")
         .after("network", &["network", "subnet"])

@@ -107,6 +107,7 @@ fn server() -> Kind {
         .after("project", &["project", "network_quota"])
         .after("project", &["project", "blockstorage_quota"])
         .after_every("aggregate")
+        .after_every("host_cluster_role")
         .consumes(
             &["project", "compute_quota"],
             &[("instances", Amount::One), per_flavor("cores", "vcpus"), per_flavor("ram", "ram")],

@@ -1,68 +1,8 @@
-"""One row for each kind. `test_kinds.py` takes every row through the same life.
+"""Keystone, Neutron, Nova, Cinder and Glance."""
 
-`<networks:n>` stands for the ID of the object of that name, and `<id>` for the subject's own.
-"""
-
-from dataclasses import dataclass, field
-from typing import Any
+from .row import NETWORK, PROJECT, TAGS, Scenario, Seen, as_wire, id_of, plain, quota, same
 
 KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f test"
-
-
-@dataclass
-class Seen:
-    """A field's new value, and how the API then shows it. With no `shown`, the API never does."""
-
-    value: Any
-    shown: dict[str, Any] | None = None
-
-
-@dataclass
-class Scenario:
-    kind: str
-    # Where the entry goes; a last part of `[]` is a list.
-    place: str
-    entry: Any
-    # The service and path that list it, or that give the parent whose `key` does; and what tells it there.
-    listed: tuple[str, str] | tuple[str, str, str]
-    shown: dict[str, Any]
-    # The call behind stackfleet's back: method, path and body.
-    drift: tuple[str, str] | tuple[str, str, Any]
-    # A plain value is shown under the field's own name.
-    updates: dict[str, Any] = field(default_factory=dict)
-    # The rest of the config.
-    context: str = "{}"
-    # What the parent still shows once a setting is gone.
-    after: dict[str, Any] | None = None
-
-
-def same(**updates):
-    return {"description": "Changed", **updates, "name": "renamed"}
-
-
-def as_wire(value, name):
-    return Seen(value, {name: value})
-
-
-def id_of(collection, name, wire):
-    return Seen(name, {wire: f"<{collection}:{name}>"})
-
-
-def plain(kind, place, service, path, entry=None, updates=None, context="{}"):
-    """A named kind with a path of its own, which drifts by being deleted."""
-    drift = ("DELETE", f"{path.split('?')[0].removesuffix('/detail')}/<id>")
-    return Scenario(kind, f"{place}.x", entry or {}, (service, path), {"name": "x"}, drift, updates or {}, context)
-
-
-def quota(kind, service, path, limits, default, **others):
-    first = limits.split()[0]
-    envelope = "quota" if service == "neutron" else "quota_set"
-    drift = ("PUT", f"{path}/<projects:p>", {envelope: {first: 3}})
-    updates = {name: 60 + at for at, name in enumerate(limits.split())} | others
-    listed = (service, f"{path}/<projects:p>")
-    return Scenario(
-        kind, f"projects.p.{kind}", {first: 7}, listed, {first: 7}, drift, updates, PROJECT, {first: default}
-    )
 
 
 def qos_rule(kind, place, entry, updates):
@@ -72,10 +12,8 @@ def qos_rule(kind, place, entry, updates):
     )
 
 
-PROJECT = "projects: {p: {}}"
 QOS = "qos_policies: {q: {}}"
 SERVICE = "services: {s: {type: sample}}"
-NETWORK = "networks: {n: {subnets: {s: {cidr: 10.0.0.0/24}}}}"
 PORTS = (
     NETWORK
     + "\nports: {a: {network: n, fixed_ips: [{subnet: s, ip_address: 10.0.0.5}, {subnet: s, ip_address: 10.0.0.6}]}}"
@@ -99,7 +37,6 @@ USER_OPTIONS = {
     "multi_factor_auth_enabled": True,
     "multi_factor_auth_rules": [["password", "totp"]],
 }
-TAGS = {"tags": ["a"]}
 
 # fmt: off
 SCENARIOS = [

@@ -1,0 +1,139 @@
+//! A deployment, which Ironic knows only as states of its node.
+
+use async_trait::async_trait;
+use stackfleet_schemas::{Fields, Json, Microversion, Object, json};
+
+use super::{
+    config_drive,
+    machine::{self, Target},
+    walk::Walk,
+};
+use crate::{
+    driver::{Driver, Endpoint, patch, read, rest, text, values, wait, wire},
+    openstack::{Error, Request, Result},
+};
+
+const DEPLOY: &str = "active";
+
+pub struct Deployment;
+
+fn deployed(node: &Object) -> bool {
+    machine::is_deployed(node.text("provision_state"))
+}
+
+fn seen(at: &Endpoint<'_>, walk: &Walk<'_>) -> Result<Object> {
+    wire::decode(at, &walk.node.fields.clone().into())
+}
+
+#[async_trait]
+impl Driver for Deployment {
+    async fn list(&self, at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Vec<Object>> {
+        if patterns.iter().all(|pattern| pattern.contains_key("node")) {
+            return read::by_ids(at, &values(patterns, "node")).await;
+        }
+        read::list_all(at, vec![String::new()]).await
+    }
+
+    async fn get(&self, at: &Endpoint<'_>, id: &str) -> Result<Option<Object>> {
+        Walk::if_present(at, id).await?.map(|walk| seen(at, &walk)).transpose()
+    }
+
+    /// A node in any other state has no deployment.
+    fn exists(&self, object: &Object) -> bool {
+        deployed(object)
+    }
+
+    async fn create(&self, at: &Endpoint<'_>, declared: &Fields) -> Result<Object> {
+        let mut walk = Walk::start(at, text(declared, "node")).await?;
+        let is_claimed = walk.node.get("instance_uuid").is_string() && walk.node.get("allocation_uuid").is_null();
+        if is_claimed || !walk.reach(Target::Available).await? {
+            return Err(walk.error("is in use by someone else"));
+        }
+        deploy(at, &mut walk, declared).await?;
+        wire::decode(at, &json!({"uuid": walk.node.id, "provision_state": "deploying"}))
+    }
+
+    async fn settle(&self, at: &Endpoint<'_>, deployment: &Object, _: &Fields) -> Result<Object> {
+        let outcome =
+            wait::holds(&at.of_kind("baremetal_node")?, &deployment.id, |node| !at.kind.is_pending(node)).await?;
+        let deployment = wire::decode(at, &outcome.fields.into())?;
+        match at.kind.failure(&deployment) {
+            Some(failure) => Err(Error::broken(failure)),
+            None if deployed(&deployment) => Ok(deployment),
+            None => Err(Error::other(format!("someone undeployed the node {} meanwhile", deployment.id))),
+        }
+    }
+
+    /// Nothing of it changes in place, so this is asked only of one that is unfinished or has failed.
+    async fn update(&self, at: &Endpoint<'_>, current: &Object, declared: &Fields) -> Result<Object> {
+        if at.kind.failure(current).is_none() {
+            return Ok(current.clone());
+        }
+        at.accept(&current.id);
+        let mut walk = Walk::start(at, &current.id).await?;
+        walk.towards(Target::Deployed, Some(DEPLOY)).await?;
+        if walk.state() != DEPLOY {
+            deploy(at, &mut walk, declared).await?;
+        }
+        self.settle(at, current, declared).await
+    }
+
+    /// Ironic deletes the node's allocation along with it. That is not ours to decide here, so it is put back.
+    async fn delete(&self, at: &Endpoint<'_>, deployment: &Object, _: &Fields) -> Result<()> {
+        let Some(mut walk) = Walk::if_present(at, &deployment.id).await?.filter(|walk| deployed(&walk.node)) else {
+            return Ok(());
+        };
+        at.accept(&deployment.id);
+        let allocations = at.of_kind("baremetal_allocation")?;
+        let allocation = match walk.node.get("allocation_uuid").as_str() {
+            Some(id) => at.service.send_if_present(Request::get(allocations.path_of(id))).await?,
+            None => None,
+        };
+        walk.reach(Target::Undeployed).await?;
+        let Some(allocation) = allocation else { return Ok(()) };
+        let kept = ["uuid", "name", "resource_class", "traits", "extra", "owner"].into_iter();
+        let mut body: Json =
+            kept.filter(|key| !allocation[key].is_null()).map(|key| (key, allocation[key].clone())).collect();
+        body["candidate_nodes"] = json!([deployment.id]);
+        let restored = rest::post(&allocations, allocations.kind.rest.path, body).await?;
+        wait::holds(&allocations, &restored.id, |each| !allocations.kind.is_pending(each)).await.map(drop)
+    }
+}
+
+/// Sets a node that is ready for it to deploying.
+async fn deploy(at: &Endpoint<'_>, walk: &mut Walk<'_>, declared: &Fields) -> Result<()> {
+    let mut arguments = json!({});
+    let mut needed = Microversion::default();
+    let parts = [
+        ("configdrive", config_drive::of(at, declared).await?, Microversion(1, 56)),
+        (
+            "deploy_steps",
+            declared.get("deploy_steps").filter(|steps| **steps != json!([])).cloned(),
+            Microversion(1, 69),
+        ),
+    ];
+    for (key, part, since) in parts {
+        if let Some(part) = part {
+            (arguments[key], needed) = (part, since);
+        }
+    }
+    let patch = patch::entries("/instance_info", &instance_info(declared), &Json::Null);
+    if !patch.is_empty() {
+        at.service.send(Request::patch(at.path_of(&walk.node.id)).json(patch.into())).await?;
+    }
+    walk.begin(walk.request(DEPLOY, arguments).at_least(needed)).await
+}
+
+/// Capabilities may be written `a:b,c:d`, as they are among a node's properties; here Ironic takes a mapping.
+fn instance_info(declared: &Fields) -> Fields {
+    let parts = ["instance_info", "instance_secrets"].into_iter().filter_map(|name| declared.get(name)?.as_object());
+    let mut info: Fields = parts.flatten().map(|(key, value)| (key.clone(), value.clone())).collect();
+    if let Some(capabilities) = info.get_mut("capabilities") {
+        let pairs = capabilities
+            .as_str()
+            .filter(|text| !text.starts_with('{'))
+            .and_then(|text| text.split(',').map(|pair| pair.trim().split_once(':')).collect::<Option<Json>>());
+        *capabilities = pairs.unwrap_or_else(|| capabilities.take());
+    }
+    info
+}

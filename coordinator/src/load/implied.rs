@@ -1,0 +1,48 @@
+//! Fields that follow from others, whichever syntax declared them.
+
+use std::collections::BTreeMap;
+
+use stackfleet_schemas::{Json, secret::names_a_secret};
+
+use crate::model::{Resource, Term};
+
+pub fn add(resource: &mut Resource) {
+    for field in &resource.kind.fields {
+        if let Some(Term::Attribute(source, _)) = field.implied_by.and_then(|source| resource.fields.get(source)) {
+            let implied = Term::Attribute(source.clone(), field.name.to_owned());
+            resource.fields.entry(field.name.to_owned()).or_insert(implied);
+        }
+        if let Some(secret_field) = field.secret_keys_in {
+            move_secrets(resource, field.name, secret_field);
+        }
+    }
+}
+
+fn entries(map: &Term) -> Option<BTreeMap<String, Term>> {
+    match map {
+        Term::Known(Json::Object(known)) => {
+            Some(known.iter().map(|(key, value)| (key.clone(), Term::Known(value.clone()))).collect())
+        }
+        Term::Map(entries) => Some(entries.clone()),
+        Term::Secret(inner) => entries(inner),
+        _ => None,
+    }
+}
+
+/// Where the keys are not known yet, or a secret went into the map, nobody can tell which part is safe to show.
+fn move_secrets(resource: &mut Resource, from: &str, to: &str) {
+    let Some(map) = resource.fields.remove(from) else { return };
+    let Some(given) = entries(&map) else {
+        resource.fields.insert(to.to_owned(), map.secret_if(true));
+        return;
+    };
+    let (mut secret, open): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        given.into_iter().partition(|(key, _)| map.is_secret() || names_a_secret(key));
+    if !map.is_secret() {
+        resource.fields.insert(from.to_owned(), Term::map(open));
+    }
+    if !secret.is_empty() {
+        secret.extend(resource.fields.get(to).and_then(entries).unwrap_or_default());
+        resource.fields.insert(to.to_owned(), Term::map(secret).secret_if(true));
+    }
+}
