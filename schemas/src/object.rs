@@ -30,12 +30,16 @@ impl Object {
             || !matches!(self.text("visibility"), "" | "private")
     }
 
-    /// Applies changes to a map field; null removes a key.
-    pub fn merge(&mut self, field: &str, changes: &Fields) {
+    /// A map field with `changes` applied; null removes a key.
+    pub fn merged(&self, field: &str, changes: &Fields) -> Json {
         let mut merged = self.get(field).as_object().cloned().unwrap_or_default();
         merged.extend(changes.clone());
         merged.retain(|_, value| !value.is_null());
-        self.fields.insert(field.to_owned(), merged.into());
+        merged.into()
+    }
+
+    pub fn merge(&mut self, field: &str, changes: &Fields) {
+        self.fields.insert(field.to_owned(), self.merged(field, changes));
     }
 
     /// Empty where the field holds no text.

@@ -99,7 +99,7 @@ def config(scenario, entry=None):
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.kind)
 def test_a_kinds_life(scenario, request, cloud, proxy):
     if scenario.listed[0] == "resmgr":
-        request.getfixturevalue("resmgr")
+        request.getfixturevalue("resmgr").convergence = 0
     new_stack = request.getfixturevalue("new_stack")
     before, subject, entry = cloud.census(), Subject(scenario, cloud), scenario.entry
     stack, heir = new_stack(), new_stack()

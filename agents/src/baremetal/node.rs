@@ -51,9 +51,7 @@ impl Driver for Node {
     /// Hints are one value among the properties, so a change sends them whole.
     fn sending(&self, wire: &mut Json, current: Option<&Object>) {
         if let Some(Json::Object(changes)) = wire::take(wire, "root_device") {
-            let mut node = current.cloned().unwrap_or_default();
-            node.merge("root_device", &changes);
-            wire["properties"]["root_device"] = node.get("root_device").clone();
+            wire["properties"]["root_device"] = current.unwrap_or(&Object::default()).merged("root_device", &changes);
         }
     }
 

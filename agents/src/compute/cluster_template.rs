@@ -14,8 +14,12 @@ pub struct ClusterTemplate;
 
 #[async_trait]
 impl Driver for ClusterTemplate {
-    fn sending(&self, wire: &mut Json, _: Option<&Object>) {
+    fn sending(&self, wire: &mut Json, current: Option<&Object>) {
         wire::take(wire, "project_id");
+        // A patch takes the labels whole, and as text.
+        if let Some((Json::Object(changes), current)) = wire.get("labels").zip(current) {
+            wire["labels"] = current.merged("labels", changes).to_string().into();
+        }
     }
 
     /// With IDs in place of names, so that a template that another tool made needs no change.

@@ -99,9 +99,7 @@ impl Driver for Part {
             wire::take(wire, "loadbalancer_id");
         }
         if let Some((Json::Object(changes), current)) = wire.get("insert_headers").zip(current) {
-            let mut listener = current.clone();
-            listener.merge("insert_headers", changes);
-            wire["insert_headers"] = listener.get("insert_headers").clone();
+            wire["insert_headers"] = current.merged("insert_headers", changes);
         }
     }
 
