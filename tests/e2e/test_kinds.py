@@ -49,7 +49,9 @@ class Subject:
                 listed = self.cloud.get("resmgr", f"/v2/{match[1]}")
                 return next(each["id"] for each in listed if match[2] in (each.get("name") or each["info"]["hostname"]))
             if match[1] == "fields":
-                return self.cloud.get("cloudkitty", self.with_ids("/fields?service_id=<rating_services:s>"))[0]["field_id"]
+                return self.cloud.get("cloudkitty", self.with_ids("/fields?service_id=<rating_services:s>"))[0][
+                    "field_id"
+                ]
             label = "description" if match[1] == "floatingips" else "name"
             (found,) = self.cloud.all(match[1], **{label: match[2]})
             return lab.id_of(found)

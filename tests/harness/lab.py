@@ -19,7 +19,12 @@ from openstack_lab import site, snapshot  # noqa: E402
 PREFIXES = {
     **{"keystone": "/v3", "neutron": "/v2.0", "nova": "/v2.1", "cinder": "/v3", "glance": "/v2", "manila": "/v2"},
     **{"octavia": "/v2/lbaas", "designate": "/v2", "barbican": "/v1", "magnum": "/v1", "resmgr": ""},
-    **{"ironic": "/v1", "ironic-noauth": "/v1", "ironic-basic": "/v1", "cloudkitty": "/v1/rating/module_config/hashmap"},
+    **{
+        "ironic": "/v1",
+        "ironic-noauth": "/v1",
+        "ironic-basic": "/v1",
+        "cloudkitty": "/v1/rating/module_config/hashmap",
+    },
 }
 HEADERS = {
     "nova": {"X-OpenStack-Nova-API-Version": "2.79"},
@@ -166,9 +171,13 @@ class Cloud:
 
     def census(self) -> dict[str, list[str]]:
         """Everything that exists, by ID."""
+        found = {name: self.all(name) for name in COLLECTIONS}
+        # Neutron gives the services' own project a default group, when Octavia first makes a port.
+        services = [project["id"] for project in found["projects"] if project["name"] == "service"]
+        found["security_groups"] = [group for group in found["security_groups"] if group["project_id"] not in services]
         return {
-            name: sorted(str(id_of(each) or json.dumps(each, sort_keys=True)) for each in self.all(name))
-            for name in COLLECTIONS
+            name: sorted(str(id_of(each) or json.dumps(each, sort_keys=True)) for each in objects)
+            for name, objects in found.items()
         }
 
 

@@ -116,7 +116,10 @@ class Resmgr:
             if self.configs or self.clusters:
                 raise Refusal(409, "BlueprintInUse: it has host configs or clusters")
             return self.blueprints.pop(str(name)) and None
-        if not body.get("networkingType") or None in (body.get("enableDistributedRouting"), body.get("storageBackends")):
+        if not body.get("networkingType") or None in (
+            body.get("enableDistributedRouting"),
+            body.get("storageBackends"),
+        ):
             raise Refusal(500, "Request Failed")
         whole = {key: body.get(key) for key in BLUEPRINT_KEYS}
         if method == "POST":

@@ -11,7 +11,10 @@ MAC = "52:54:00:00:00:01"
 STEP = {"interface": "deploy", "step": "deploy", "priority": 100}
 RAID = {"logical_disks": [{"size_gb": 10, "raid_level": "1"}]}
 INTERFACES = {
-    **{f"{kind}_interface": "fake" for kind in ("bios", "boot", "deploy", "inspect", "management", "power", "raid", "storage")},
+    **{
+        f"{kind}_interface": "fake"
+        for kind in ("bios", "boot", "deploy", "inspect", "management", "power", "raid", "storage")
+    },
     **{f"{kind}_interface": f"no-{kind}" for kind in ("console", "rescue", "vendor")},
     "network_interface": "noop",
 }
@@ -35,13 +38,17 @@ HV1 = {"host": "hv1.example.org"}
 
 def camel(**updates):
     """One update of several fields, each shown under its name in camel case."""
-    shown = {name.split("_")[0] + name.title().partition("_")[2].replace("_", ""): each for name, each in updates.items()}
+    shown = {
+        name.split("_")[0] + name.title().partition("_")[2].replace("_", ""): each for name, each in updates.items()
+    }
     return {" ".join(updates): Seen(updates, shown)}
 
 
 def role(kind, version, name, entry, updates=None):
     listed, drift = ("resmgr", f"/{version}/hosts"), ("DELETE", f"/{version}/hosts/<hosts:hv1>/roles/{name}")
-    return Scenario(kind, f"{kind}s.[]", HV1 | {"role": name} | entry, listed, {"roles": [name]}, drift, updates or {}, ASSIGNED)
+    return Scenario(
+        kind, f"{kind}s.[]", HV1 | {"role": name} | entry, listed, {"roles": [name]}, drift, updates or {}, ASSIGNED
+    )
 
 
 # fmt: off

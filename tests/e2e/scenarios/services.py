@@ -27,7 +27,14 @@ def price(kind, parent, entry, shown):
     }[parent]
     context = "{rating_services: {s: {fields: {f: {}}}}, rating_groups: {g: }}"
     return Scenario(
-        kind, f"{place}.{many}.[]", entry, ("cloudkitty", f"/{many}?{listed}"), shown, ("DELETE", f"/{many}/<id>"), {}, context
+        kind,
+        f"{place}.{many}.[]",
+        entry,
+        ("cloudkitty", f"/{many}?{listed}"),
+        shown,
+        ("DELETE", f"/{many}/<id>"),
+        {},
+        context,
     )
 
 
@@ -42,8 +49,19 @@ ZONE = "dns_zones: {example.org: {email: a@example.org, project: p, disable_stat
 SHARE = {"share_proto": "nfs", "size": 1}
 NO_SERVERS = {"driver_handles_share_servers": "false"}
 ACL = {"read": {"project_access": False, "users": ["admin"]}}
-TEMPLATE = {"coe": "kubernetes", "image": "i", "flavor": "m1.tiny", "master_flavor": "m1.tiny", "external_network": "public"}
-COREOS = {"disk_format": "raw", "container_format": "bare", "local_file_path": "disk.raw", "properties": {"os_distro": "fedora-coreos"}}
+TEMPLATE = {
+    "coe": "kubernetes",
+    "image": "i",
+    "flavor": "m1.tiny",
+    "master_flavor": "m1.tiny",
+    "external_network": "public",
+}
+COREOS = {
+    "disk_format": "raw",
+    "container_format": "bare",
+    "local_file_path": "disk.raw",
+    "properties": {"os_distro": "fedora-coreos"},
+}
 
 # fmt: off
 SCENARIOS = [
