@@ -10,6 +10,7 @@ mod identity;
 mod network;
 pub mod openstack;
 mod storage;
+pub mod telemetry;
 mod worker;
 
 pub use files::{Files, Reader};

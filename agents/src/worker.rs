@@ -1,6 +1,9 @@
 //! An agent's two jobs, whichever way they reach it: answering surveys and performing tasks.
 
-use std::sync::{Arc, Once};
+use std::{
+    sync::{Arc, Once},
+    time::Instant,
+};
 
 use futures::future::{join_all, try_join_all};
 use itertools::Itertools;
@@ -17,6 +20,7 @@ use crate::{
     driver::{Endpoint, Errand, Lists, read, rest, text, wait::Ticks},
     identity,
     openstack::{Client, Effect, Error, Result, Service},
+    telemetry,
 };
 
 pub struct Worker {
@@ -39,6 +43,7 @@ impl Worker {
         Self { client, place, seal_key, files, ticks: Ticks::default() }
     }
 
+    #[tracing::instrument(skip_all, fields(questions = survey.questions.len()))]
     pub async fn survey(&self, survey: &Survey) -> Result<Vec<Finding>> {
         self.check_place(&survey.place)?;
         let lists = Lists::default();
@@ -97,7 +102,18 @@ impl Worker {
     }
 
     /// Reports at least one outcome for each of the task's items, the last of them final.
+    #[tracing::instrument(name = "task", skip_all, fields(stack = task.stack, run = task.epoch, kind = task.kind.name))]
     pub async fn perform(&self, task: &Task, delivery: Delivery, report: &(impl Fn(Report) + Sync)) {
+        let began = Instant::now();
+        let counted = |each: Report| {
+            telemetry::task::reported(task.kind, &each.outcome);
+            report(each);
+        };
+        self.perform_items(task, delivery, &counted).await;
+        telemetry::task::ended(task.kind, began.elapsed());
+    }
+
+    async fn perform_items(&self, task: &Task, delivery: Delivery, report: &(impl Fn(Report) + Sync)) {
         let (at, opened) = match self.admit(task).await {
             Ok(admitted) => admitted,
             Err(error) => {

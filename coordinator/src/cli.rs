@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use clap::{ArgAction, Args, Parser, Subcommand};
 use stackfleet_schemas::{Address, Agent};
@@ -35,6 +35,8 @@ pub enum Command {
     Output(OutputArgs),
     /// Print the stack's servers as an Ansible inventory
     Inventory(InventoryArgs),
+    /// Follow the fleet's events
+    Events(EventsArgs),
     /// Serve one group of services to the fleet
     Agent {
         /// identity, network, compute, storage or baremetal
@@ -166,4 +168,20 @@ pub struct InventoryArgs {
     /// Print one host's variables, as a dynamic inventory does
     #[arg(long, value_name = "NAME", conflicts_with = "list")]
     pub host: Option<String>,
+}
+
+#[derive(Args)]
+pub struct EventsArgs {
+    /// Show only this stack's events
+    #[arg(long, value_name = "NAME")]
+    pub stack: Option<String>,
+    /// Begin with the stored events of this long, such as 15m or 2d
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    pub since: Option<Duration>,
+    /// Print the stored events, and end
+    #[arg(long)]
+    pub no_follow: bool,
+    /// Print each event as a line of CloudEvents JSON
+    #[arg(long)]
+    pub json: bool,
 }

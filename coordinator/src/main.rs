@@ -13,13 +13,18 @@ mod observed;
 mod plan;
 mod report;
 mod settings;
+mod telemetry;
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::process::ExitCode;
 
-use clap::Parser;
-use tracing_subscriber::EnvFilter;
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use stackfleet_agents::telemetry::mark_failed;
+use tracing::{Instrument, Span, debug_span};
 
-use crate::cli::{Cli, Command};
+use crate::{
+    cli::{Cli, Command},
+    telemetry::Telemetry,
+};
 
 #[derive(Clone, Copy)]
 pub enum Exit {
@@ -30,8 +35,8 @@ pub enum Exit {
 }
 
 fn main() -> ExitCode {
-    let exit = match Cli::try_parse() {
-        Ok(cli) => run(cli).unwrap_or_else(|error| {
+    let exit = match Cli::command().try_get_matches() {
+        Ok(matches) => run(&matches).unwrap_or_else(|error| {
             report::error(&error);
             Exit::Failure
         }),
@@ -44,17 +49,25 @@ fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn run(cli: Cli) -> anyhow::Result<Exit> {
-    let usual = if matches!(cli.command, Command::Agent { .. }) { "warn,stackfleet=info" } else { "error" };
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_from_env("STACKFLEET_LOG").unwrap_or_else(|_| usual.into()))
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .init();
+fn run(matches: &ArgMatches) -> anyhow::Result<Exit> {
+    let (cli, name) = (Cli::from_arg_matches(matches)?, matches.subcommand_name().unwrap_or_default());
+    let is_daemon = matches!(cli.command, Command::Agent { .. });
     stackfleet_agents::install_tls_provider();
     // The command stays on this thread, so its prompt and its ledger writes never hold up a task or the lease.
     let runtime = tokio::runtime::Runtime::new()?;
-    let exit = runtime.block_on(commands::run(cli));
+    let exit = runtime.block_on(async {
+        let telemetry = Telemetry::start(is_daemon.then_some(name))?;
+        // A daemon's traces are those of its pieces of work.
+        let span =
+            if is_daemon { Span::none() } else { debug_span!("command", otel.name = format!("stackfleet {name}")) };
+        let exit = commands::run(cli).instrument(span.clone()).await;
+        if matches!(exit, Err(_) | Ok(Exit::Failure)) {
+            mark_failed(&span);
+        }
+        drop(span);
+        telemetry.finish().await;
+        exit
+    });
     runtime.shutdown_background();
     exit
 }

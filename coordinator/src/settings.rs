@@ -1,6 +1,6 @@
 //! How this process runs: a file, then the environment, then flags.
 
-use std::{env, num::NonZero, path::PathBuf, time::Duration};
+use std::{env, net::SocketAddr, num::NonZero, path::PathBuf, time::Duration};
 
 use anyhow::Context;
 use config::{Config, Environment, File, FileFormat};
@@ -8,7 +8,7 @@ use etcetera::BaseStrategy;
 use serde::Deserialize;
 use stackfleet_agents::{fleet::NatsOptions, openstack::Tuning};
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
     "nats",
     "nats_credentials_file",
     "nats_ca_file",
@@ -20,6 +20,7 @@ const KEYS: [&str; 11] = [
     "seal_to",
     "seal_key_file",
     "fingerprint_key_file",
+    "metrics_listen",
 ];
 
 #[derive(Clone, Deserialize)]
@@ -36,6 +37,7 @@ pub struct Settings {
     pub seal_to: Option<String>,
     pub seal_key_file: Option<PathBuf>,
     pub fingerprint_key_file: PathBuf,
+    pub metrics_listen: Option<SocketAddr>,
 }
 
 #[derive(clap::Args)]

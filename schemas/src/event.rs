@@ -1,4 +1,4 @@
-//! What happens during an apply. Progress and the final report are both built from these.
+//! What happens during an apply. Progress, the final report and monitoring are all built from these.
 
 use std::fmt;
 

@@ -1,6 +1,7 @@
 //! What the coordinator and the agents agree on: kinds, addresses, messages and events. No I/O.
 
 pub mod address;
+pub mod announcement;
 pub mod event;
 pub mod field;
 pub mod index;

@@ -14,7 +14,7 @@ use async_nats::{
 };
 use serde::{Deserialize, Serialize};
 pub use serve::serve;
-use stackfleet_schemas::subject;
+use stackfleet_schemas::{announcement, subject};
 
 /// A lease that is not renewed for this long is gone.
 pub const LEASE_TIME: Duration = Duration::from_secs(10);
@@ -88,7 +88,15 @@ impl Nats {
             max_age,
             ..Config::default()
         };
+        let events = Config {
+            name: announcement::STREAM.to_owned(),
+            subjects: vec![announcement::SUBJECTS.to_owned()],
+            max_age: Duration::from_hours(7 * 24),
+            max_bytes: 128 << 20,
+            ..Config::default()
+        };
         let streams = [
+            events,
             queue(subject::TASK_STREAM, subject::TASKS),
             queue(subject::REPORT_STREAM, subject::REPORTS),
             bucket(subject::LEASE_BUCKET, LEASE_TIME),

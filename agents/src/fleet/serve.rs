@@ -15,14 +15,21 @@ use futures::{FutureExt, StreamExt};
 use serde::Serialize;
 use stackfleet_schemas::{
     Agent,
+    announcement::Topic,
+    json,
     message::{self, Caller, Finding, PROTOCOL, Presence, Report, Survey, SurveyReply, Task},
     subject,
 };
 use tokio::{sync::mpsc, time::Instant};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tracing::Instrument;
 
 use super::{HEARTBEAT, Lease, Nats};
-use crate::{Delivery, Worker, openstack::retry::Retry};
+use crate::{
+    Delivery, Worker,
+    openstack::retry::Retry,
+    telemetry::{self, Announcer},
+};
 
 /// A task with no sign of progress for this long goes to another agent.
 const ACK_WAIT: Duration = Duration::from_secs(6);
@@ -76,6 +83,10 @@ pub async fn serve(agent: Agent, worker: Worker, nats: Nats, stop: CancellationT
     let leases = nats.bucket(subject::LEASE_BUCKET).await?;
     let server =
         Arc::new(Server { agent, worker, caller, nats, leases, running: TaskTracker::new(), seen: Mutex::default() });
+    let announcer = Announcer::new(Some(&server.nats.client));
+    let about =
+        json!({"agent": agent, "cloud": place.cloud, "region": place.region, "version": env!("CARGO_PKG_VERSION")});
+    announcer.announce(Topic::Agent(&place, agent), "started", about.clone());
     tracing::info!(%agent, %place, "ready");
 
     let mut forgetting = tokio::time::interval(MEMORY);
@@ -96,9 +107,12 @@ pub async fn serve(agent: Agent, worker: Worker, nats: Nats, stop: CancellationT
                 tasks = futures::stream::pending().boxed();
                 server.running.close();
             }
-            () = server.running.wait() => return Ok(server.nats.client.flush().await?),
+            () = server.running.wait() => break,
         }
     }
+    announcer.announce(Topic::Agent(&place, agent), "stopped", about);
+    announcer.close().await;
+    Ok(server.nats.client.flush().await?)
 }
 
 async fn logged(work: impl Future<Output = anyhow::Result<()>>) {
@@ -140,6 +154,7 @@ impl Server {
     }
 
     async fn answer_survey(self: Arc<Self>, request: Message) -> anyhow::Result<()> {
+        let span = telemetry::receiving(&request);
         let to = request.reply.context("a survey with nowhere to reply")?;
         let read = async {
             let survey: Survey = message::decode(&request.payload).context("cannot read the survey")?;
@@ -150,7 +165,7 @@ impl Server {
             }
             anyhow::Ok(SurveyReply::End { chunks })
         };
-        let end = with_heartbeat(read, || self.reply(&to, &SurveyReply::Alive)).await;
+        let end = with_heartbeat(read.instrument(span), || self.reply(&to, &SurveyReply::Alive)).await;
         self.reply(&to, &end.unwrap_or_else(|error| SurveyReply::Failed(format!("{error:#}")))).await
     }
 
@@ -181,7 +196,8 @@ impl Server {
         }
         let first = message.info().is_ok_and(|info| info.delivered == 1);
         let work = self.perform(&task, if first { Delivery::First } else { Delivery::Repeated });
-        let reported = with_heartbeat(work, || acknowledge(AckKind::Progress)).await;
+        let reported =
+            with_heartbeat(work.instrument(telemetry::receiving(&message)), || acknowledge(AckKind::Progress)).await;
         match reported {
             Ok(()) => self.seen().insert(task.id, Some(Instant::now())),
             Err(_) => self.seen().remove(&task.id),

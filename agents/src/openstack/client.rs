@@ -13,11 +13,13 @@ use url::Url;
 
 use super::{
     Error, Profile, Result, catalog,
+    error::request_id,
     login::{self, Token},
     retry::Retry,
     throttle::Throttle,
     tls,
 };
+use crate::telemetry::call::{self, Call};
 
 /// A refused login stands this long for every task, so that they do not lock the account between them.
 const REFUSAL_STANDS: Duration = Duration::from_secs(3);
@@ -117,8 +119,11 @@ impl Client {
         let request = project.map_or_else(|| request.clone(), |project| login::rescoped(request, project));
         let mut retry = Retry::new();
         let (headers, mut body) = loop {
-            match self.exchange(self.http.post(url.clone()).json(&request), self.tuning.request_timeout).await {
-                Err(error) if error.status() != Some(401) && retry.after(&error).await => {}
+            let attempt = self.http.post(url.clone()).json(&request);
+            match self.exchange(Api::Keystone, attempt, self.tuning.request_timeout).await {
+                Err(error) if error.status() != Some(401) && retry.after(&error).await => {
+                    call::retried(Api::Keystone, error.status())
+                }
                 // The password is known to be right, and a role that was just granted may not have spread yet.
                 Err(error)
                     if error.status() == Some(401) && project.is_some() && retry.within(REFUSAL_STANDS).await => {}
@@ -134,15 +139,27 @@ impl Client {
     }
 
     /// One attempt.
-    pub(super) async fn exchange(&self, builder: RequestBuilder, timeout: Duration) -> Result<(HeaderMap, Json)> {
+    pub(super) async fn exchange(
+        &self,
+        api: Api,
+        builder: RequestBuilder,
+        timeout: Duration,
+    ) -> Result<(HeaderMap, Json)> {
         let request = builder.header("accept", "application/json").timeout(timeout).build();
         let request = request.map_err(|error| Error::other(format!("cannot build a request: {error}")))?;
         let call = format!("{} {}", request.method(), &request.url()[..url::Position::AfterPath]);
-        let began = Instant::now();
-        let mut response = self.http.execute(request).await.map_err(|error| Error::transport(&call, error))?;
-        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
-        let body = response.bytes().await.map_err(|error| Error::transport(&call, error))?;
-        tracing::debug!(call, status = status.as_u16(), elapsed = ?began.elapsed());
+        let (began, measured) = (Instant::now(), Call::begin(api, &request));
+        let reply = async {
+            let mut response = self.http.execute(request).await?;
+            Ok((response.status(), std::mem::take(response.headers_mut()), response.bytes().await?))
+        };
+        let reply = reply.await.map_err(|error| Error::transport(&call, error));
+        let request_id = reply.as_ref().ok().and_then(|(_, headers, _)| request_id(headers));
+        measured.end(reply.as_ref().ok().map(|(status, ..)| *status), request_id);
+        if let Ok((status, ..)) = &reply {
+            tracing::debug!(call, status = status.as_u16(), request_id, elapsed = ?began.elapsed());
+        }
+        let (status, headers, body) = reply?;
         if !status.is_success() {
             return Err(Error::reply(&call, status, &headers, &body));
         }

@@ -74,7 +74,7 @@ impl Error {
 
     pub(super) fn reply(call: &str, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
         let header = |name: &str| headers.get(name)?.to_str().ok();
-        let request_id = header("x-openstack-request-id").or(header("x-compute-request-id"));
+        let request_id = request_id(headers);
         let json = serde_json::from_slice::<Json>(body).ok();
         let said = json.as_ref().and_then(find_message).unwrap_or_else(|| String::from_utf8_lossy(body).into_owned());
         let said: String = without_markup(&said).chars().take(LONGEST_MESSAGE).collect();
@@ -123,6 +123,10 @@ impl Error {
     pub fn is_rejection(&self) -> bool {
         matches!(self.status(), Some(400 | 403 | 404 | 409 | 413))
     }
+}
+
+pub(super) fn request_id(headers: &HeaderMap) -> Option<&str> {
+    headers.get("x-openstack-request-id").or(headers.get("x-compute-request-id"))?.to_str().ok()
 }
 
 /// Each service wraps its message in an envelope of its own.

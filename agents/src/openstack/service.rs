@@ -7,6 +7,7 @@ use stackfleet_schemas::{Api, Json, Microversion};
 use url::Url;
 
 use super::{Client, Effect, Error, Request, Result, login, retry::Retry, standalone::Proof};
+use crate::telemetry;
 
 /// How long an object may say that it is busy.
 const BUSY: Duration = Duration::from_mins(2);
@@ -67,7 +68,7 @@ impl<'a> Service<'a> {
             .put(base.join(target).map_err(|error| Error::other(error.to_string()))?)
             .header("x-auth-token", &token.secret)
             .header("content-type", "application/octet-stream");
-        self.client.exchange(request.body(data), timeout).await.map(drop)
+        self.client.exchange(self.api, request.body(data), timeout).await.map(drop)
     }
 
     /// Whether this region has `api`.
@@ -135,7 +136,7 @@ impl<'a> Service<'a> {
                     Proof::Basic(user, password) => builder.basic_auth(user, Some(password)),
                     Proof::Nothing => builder,
                 };
-                client.exchange(builder, client.tuning.request_timeout).await
+                client.exchange(self.api, builder, client.tuning.request_timeout).await
             };
             let error = match client.throttles[&self.api].run(attempt).await {
                 Ok((_, body)) => return Ok(body),
@@ -153,7 +154,7 @@ impl<'a> Service<'a> {
             if !again {
                 return Err(Error { effect, ..error });
             }
-            tracing::info!(%error, "trying again");
+            telemetry::call::retried(self.api, error.status());
             if error.status() == Some(401) {
                 client.token(scope, token.as_ref()).await.map_err(|error| Error { effect, ..error })?;
             }

@@ -5,6 +5,7 @@ use std::{io::BufRead, time::Duration};
 use anyhow::{bail, ensure};
 use itertools::Itertools;
 use stackfleet_schemas::Address;
+use tokio_util::sync::CancellationToken;
 
 use super::{
     saved_plan::{self, Promise},
@@ -16,7 +17,7 @@ use crate::{
     execute::{self, Run},
     ledger::{Header, Record, Writer},
     plan::Plan,
-    report::{self, Outcome, Progress},
+    report::{self, Feed, Outcome, Progress},
     settings::Settings,
 };
 
@@ -49,7 +50,13 @@ async fn run(args: &RunArgs, settings: &Settings, job: Job, consent: Consent<'_>
         let session = Session::start(settings, backend, &job, ledger, !job.options.destroy).await?;
         let plan = settled_plan(&session, &job).await?;
         approve(args, &session, &job, &plan, &consent)?;
-        carry_out(args, &session, &job, &plan, writer).await
+        let command = if job.options.destroy { "destroy" } else { "apply" };
+        let (outcome, result) = carry_out(command, &session, &job, &plan, writer, super::stop_signal()?).await;
+        // An error before the first step leaves nothing to report but itself.
+        if result.is_ok() || outcome.has_begun() {
+            outcome.publish(args.json, args.report.as_ref())?;
+        }
+        result.map(|()| if outcome.succeeded() { Exit::Success } else { Exit::Failure })
     })
     .await
 }
@@ -119,38 +126,31 @@ fn approve(args: &RunArgs, session: &Session, job: &Job, plan: &Plan, consent: &
     }
 }
 
-async fn carry_out(
-    args: &RunArgs,
+/// Executes `plan`, and tells of it as it goes. Returns what became of it, and the error that cut it short.
+pub(super) async fn carry_out<'a>(
+    command: &'static str,
     session: &Session,
-    job: &Job,
-    plan: &Plan,
+    job: &'a Job,
+    plan: &'a Plan,
     writer: &mut dyn Writer,
-) -> anyhow::Result<Exit> {
+    stop: CancellationToken,
+) -> (Outcome<'a>, anyhow::Result<()>) {
+    let Session { hands, key, ledger, tuning, .. } = session;
     let origin = &job.config.origin;
     let mut progress = Progress::new(&origin.stack, plan);
-    let cloud = &session.hands.cloud;
-    let header = Some(Header::new(origin, &cloud.caller.cloud_id, &cloud.place))
-        .filter(|header| session.ledger.header.as_ref() != Some(header));
+    let feed = Feed::start(hands, &origin.stack, plan, command, writer.epoch());
+    let header = Some(Header::new(origin, &hands.cloud.caller.cloud_id, &hands.cloud.place))
+        .filter(|header| ledger.header.as_ref() != Some(header));
     let mut result = Ok(plan.outputs.clone());
-    if !plan.steps.is_empty() || !plan.records.is_empty() || (header.is_some() && session.ledger.binding().is_some()) {
-        let parallelism = session.tuning.parallelism;
-        let run = Run {
-            stack: &origin.stack,
-            plan,
-            hands: &session.hands,
-            key: &session.key,
-            parallelism,
-            stop: super::stop_signal()?,
+    if !plan.steps.is_empty() || !plan.records.is_empty() || (header.is_some() && ledger.binding().is_some()) {
+        let run = Run { stack: &origin.stack, plan, hands, key, parallelism: tuning.parallelism, stop };
+        let mut tell = |event| {
+            feed.tell(&event);
+            progress.show(event);
         };
-        result = execute::execute(run, writer, header.map(Record::Header).into_iter().collect(), &mut |event| {
-            progress.show(event)
-        })
-        .await;
+        result = execute::execute(run, writer, header.map(Record::Header).into_iter().collect(), &mut tell).await;
     }
     let outcome = progress.finish(result.as_ref().cloned().unwrap_or_default());
-    // An error before the first step leaves nothing to report but itself.
-    if result.is_ok() || outcome.has_begun() {
-        outcome.publish(args.json, args.report.as_ref())?;
-    }
-    result.map(|_| if outcome.succeeded() { Exit::Success } else { Exit::Failure })
+    feed.finish(&outcome, result.as_ref().err()).await;
+    (outcome, result.map(drop))
 }

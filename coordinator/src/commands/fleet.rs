@@ -16,6 +16,7 @@ use crate::{
     link::{fleet::roll_call, in_process::log_in},
     report,
     settings::Settings,
+    telemetry::prometheus,
 };
 
 pub async fn agent(agent: Agent, settings: &Settings) -> anyhow::Result<Exit> {
@@ -26,6 +27,7 @@ pub async fn agent(agent: Agent, settings: &Settings) -> anyhow::Result<Exit> {
         .as_deref()
         .map(|path| read_key(path).with_context(|| format!("cannot read {}", path.display())))
         .transpose()?;
+    prometheus::serve(settings.metrics_listen).await?;
     let (client, cloud) = log_in(settings, None).await?;
     let nats = Nats::connect(&options).await?;
     let worker = Worker::new(client, cloud.place, seal_key, Arc::new(nats.clone()));

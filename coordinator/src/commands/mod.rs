@@ -1,6 +1,7 @@
 //! What each command does.
 
 mod apply;
+mod events;
 mod fleet;
 mod import;
 mod inventory;
@@ -36,6 +37,7 @@ pub async fn run(cli: Cli) -> anyhow::Result<Exit> {
         Command::Apply(args) => apply::apply(args, &settings()?).await,
         Command::Destroy(args) => apply::destroy(args, &settings()?).await,
         Command::Import(args) => import::import(args, &settings()?).await,
+        Command::Events(args) => events::events(args, &settings()?).await,
         Command::Agent { service } => fleet::agent(*service, &settings()?).await,
         Command::Status { json } => fleet::status(*json, &settings()?).await,
         Command::Keygen { file } => fleet::keygen(file),

@@ -57,6 +57,7 @@ pub fn check(plan: &Plan, hands: &Hands) -> anyhow::Result<()> {
 
 /// `first` is written along with the plan's own bookkeeping. Every change gets one `Finished`, even after an error.
 /// Returns the outputs, as far as they are known.
+#[tracing::instrument(skip_all, fields(stack = run.stack, run = ledger.epoch(), steps = run.plan.steps.len()))]
 pub async fn execute(
     run: Run<'_>,
     ledger: &mut dyn Writer,

@@ -1,6 +1,6 @@
 //! Agents in processes of their own, reached over NATS.
 
-use std::{collections::BTreeSet, path::Path, time::Duration};
+use std::{collections::BTreeSet, path::Path, pin::pin, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use async_nats::{
@@ -10,7 +10,10 @@ use async_nats::{
 use async_trait::async_trait;
 use futures::{StreamExt, future::join_all};
 use itertools::Itertools;
-use stackfleet_agents::fleet::{HEARTBEAT, Nats};
+use stackfleet_agents::{
+    fleet::{HEARTBEAT, Nats},
+    telemetry::trace_headers,
+};
 use stackfleet_schemas::{
     Agent,
     message::{self, Finding, PROTOCOL, Place, Presence, Survey, SurveyReply, Task},
@@ -103,7 +106,12 @@ impl Link for Fleet {
         let inbox = client.new_inbox();
         let mut replies = client.subscribe(inbox.clone()).await?;
         client
-            .publish_with_reply(subject::survey(&survey.place, agent), inbox, message::encode(survey)?.into())
+            .publish_with_reply_and_headers(
+                subject::survey(&survey.place, agent),
+                inbox,
+                trace_headers(),
+                message::encode(survey)?.into(),
+            )
             .await?;
         let (mut found, mut received) = (Vec::new(), 0);
         loop {
@@ -151,11 +159,13 @@ impl Link for Fleet {
             .create_consumer_on_stream(config, subject::REPORT_STREAM)
             .await
             .context("cannot listen for reports")?;
-        let mut reports = consumer.stream().expires(Duration::from_secs(5)).heartbeat(2 * HEARTBEAT).messages().await?;
+        let reports = consumer.stream().expires(Duration::from_secs(5)).heartbeat(2 * HEARTBEAT).messages().await?;
         for (place, agent) in needed {
             tokio::spawn(watch(self.nats.clone(), place, agent, arrivals.clone()));
         }
         tokio::spawn(async move {
+            // A process that outlives its run must not go on listening.
+            let mut reports = pin!(reports.take_until(arrivals.closed()));
             // Errors are missed heartbeats, which the stream recovers from; the lease notices a NATS that stays away.
             while let Some(delivered) = reports.next().await {
                 let Ok((delivered, acker)) = delivered.map(|delivered| delivered.split()) else { continue };
@@ -172,7 +182,10 @@ impl Link for Fleet {
     }
 
     async fn send(&self, agent: Agent, task: Task, _: &Arrivals) -> anyhow::Result<()> {
-        let publish = PublishMessage::build().message_id(&task.id).payload(message::encode(&task)?.into());
+        let publish = PublishMessage::build()
+            .headers(trace_headers())
+            .message_id(&task.id)
+            .payload(message::encode(&task)?.into());
         let stored = self.nats.jetstream.send_publish(subject::task(&task.place, agent, &task.stack), publish).await;
         stored.context("cannot publish a task")?.await.map(drop).context("NATS did not store a task")
     }
@@ -190,6 +203,10 @@ impl Link for Fleet {
         if let Ok(store) = self.nats.jetstream.get_object_store(subject::FILE_BUCKET).await {
             drop(store.delete(name).await);
         }
+    }
+
+    fn nats(&self) -> Option<&async_nats::Client> {
+        Some(&self.nats.client)
     }
 
     fn recipient(&self) -> anyhow::Result<Recipient> {

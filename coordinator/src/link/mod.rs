@@ -23,6 +23,7 @@ use stackfleet_schemas::{
     types::Type,
 };
 use tokio::sync::{Mutex, OnceCell, mpsc};
+use tracing::Instrument;
 
 use self::local::Local;
 pub use self::local::seal_password;
@@ -52,6 +53,11 @@ pub trait Link: Send + Sync {
     async fn offer_file(&self, name: &str, path: &Path) -> anyhow::Result<()>;
 
     async fn withdraw_file(&self, _name: &str) {}
+
+    /// Where events go, if anywhere.
+    fn nats(&self) -> Option<&async_nats::Client> {
+        None
+    }
 
     /// The key that the agents open secrets with.
     fn recipient(&self) -> anyhow::Result<Recipient>;
@@ -88,6 +94,7 @@ impl Hands {
     }
 
     /// Step two: asks every agent at once.
+    #[tracing::instrument(skip_all)]
     pub async fn observe(&self, questions: Questions, observed: &mut Observed) -> anyhow::Result<()> {
         let (mut surveys, exploring) = (Vec::new(), observed.refusals.is_some());
         for (region, questions) in questions {
@@ -131,7 +138,7 @@ impl Hands {
         }
         // A large file takes a while, and the rest of the plan goes on meanwhile.
         let (agents, arrivals) = (self.agents.clone(), arrivals.clone());
-        tokio::spawn(async move {
+        let sending = async move {
             let steps = task.items.iter().map(|item| item.step).collect_vec();
             let offers =
                 files.iter().map(|(offered, name, path)| offered.get_or_try_init(|| agents.offer_file(name, path)));
@@ -146,7 +153,8 @@ impl Hands {
                 steps.into_iter().map(|step| Report { step, outcome: outcome.clone() }).collect(),
                 None,
             )));
-        });
+        };
+        tokio::spawn(sending.in_current_span());
         Ok(())
     }
 

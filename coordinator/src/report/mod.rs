@@ -1,6 +1,7 @@
 //! Step five: telling people and programs. Data goes to stdout, and all else to stderr.
 
 mod document;
+mod feed;
 mod json;
 mod progress;
 mod text;
@@ -12,6 +13,7 @@ use std::{
 };
 
 pub use document::Document;
+pub use feed::Feed;
 pub use progress::Progress;
 use serde::Serialize;
 use stackfleet_schemas::{
