@@ -119,7 +119,7 @@ def test_a_cloud_made_by_hand_imports_plans_empty_and_is_rebuilt(new_stack, clou
     result = stack.run("import", "--json").json
     assert proxy.writes() == []
     assert result["pending"] == []
-    assert {"what": "user ada", "why": "the cloud does not give back its `password`"} in result["left_out"]
+    assert {"what": "user ada", "why": "its `password` is secret or cannot be read back"} in result["left_out"]
     stack.assert_converged()
 
     files = written(stack)

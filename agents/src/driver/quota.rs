@@ -43,6 +43,13 @@ impl Quota {
         wire::decode(at, &wire)
     }
 
+    /// The quotas of the projects that have limits of their own, from a service that can list them.
+    async fn customized(at: &Endpoint<'_>) -> Result<Vec<Object>> {
+        let listed = at.fetch_list(at.kind.rest.path, at.kind.rest.envelope.1).await?;
+        let decode = |wire: &Json| Some(Self::decode(at, wire["project_id"].as_str()?, wire.as_object()?.clone()));
+        listed.iter().filter_map(decode).collect()
+    }
+
     fn flatten(at: &Endpoint<'_>, fields: &Fields) -> Fields {
         let per_type = fields.get(PER_TYPE).and_then(Json::as_object).into_iter().flatten();
         let plain = fields.iter().filter(|(name, _)| !matches!(name.as_str(), "project" | PER_TYPE));
@@ -69,6 +76,9 @@ impl Quota {
 #[async_trait]
 impl Driver for Quota {
     async fn list(&self, at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Vec<Object>> {
+        if patterns.iter().any(|pattern| pattern.is_empty()) {
+            return Self::customized(at).await;
+        }
         read::by_ids(at, &values(patterns, "project")).await
     }
 
@@ -76,9 +86,7 @@ impl Driver for Quota {
         if !self.lists || ids.len() <= read::FEW {
             return Ok(Vec::new());
         }
-        let listed = at.fetch_list(at.kind.rest.path, at.kind.rest.envelope.1).await?;
-        let decode = |wire: &Json| Some(Self::decode(at, wire["project_id"].as_str()?, wire.as_object()?.clone()));
-        listed.iter().filter_map(decode).collect()
+        Self::customized(at).await
     }
 
     async fn get(&self, at: &Endpoint<'_>, project: &str) -> Result<Option<Object>> {

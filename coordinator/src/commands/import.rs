@@ -6,7 +6,10 @@ use anyhow::{Context, ensure};
 use itertools::Itertools;
 use stackfleet_schemas::{Address, event::Action, json};
 
-use super::session::{Job, Session, holding};
+use super::{
+    loading,
+    session::{Job, Session, holding},
+};
 use crate::{
     Exit,
     cli::{ConfigArgs, ImportArgs},
@@ -61,7 +64,7 @@ async fn cloud(args: &ImportArgs, settings: &Settings) -> anyhow::Result<Exit> {
 }
 
 async fn declared(args: &ImportArgs, settings: &Settings) -> anyhow::Result<Exit> {
-    let mut job = Job { config: super::load_nonempty(&args.config)?, options: Options::default() };
+    let mut job = existing_config(args, settings).await?;
     let is_wanted = |address: &Address| args.target.is_empty() || args.target.iter().any(|each| each.contains(address));
     holding(settings, &job.config.origin.clone(), async |backend, ledger, writer| {
         let mut session = Session::start(settings, backend, &job, ledger, true).await?;
@@ -74,7 +77,7 @@ async fn declared(args: &ImportArgs, settings: &Settings) -> anyhow::Result<Exit
 async fn terraform(args: &ImportArgs, state: &Path, settings: &Settings) -> anyhow::Result<Exit> {
     let mut notes = Notes::default();
     let state = State::read(state, &mut notes)?;
-    let mut job = Job { config: super::load_nonempty(&args.config)?, options: Options::default() };
+    let mut job = existing_config(args, settings).await?;
     job.config.foreign_state = None;
     holding(settings, &job.config.origin.clone(), async |backend, ledger, writer| {
         let mut session = Session::start(settings, backend, &job, ledger, true).await?;
@@ -94,6 +97,11 @@ fn ansible(args: &ImportArgs) -> anyhow::Result<Exit> {
     let loaded = load::load(&args.config.path, &args.config.variables);
     let exit = publish(args, draft.files.keys().collect(), None, &draft.notes)?;
     loaded.inspect_err(|_| report::notice("The files are written, but need attention:")).map(|_| exit)
+}
+
+async fn existing_config(args: &ImportArgs, settings: &Settings) -> anyhow::Result<Job> {
+    let config = loading::completed(super::load_nonempty(&args.config)?, &args.config, settings).await?;
+    Ok(Job { config, options: Options::default() })
 }
 
 /// Makes the folder if need be. Files that are there already would become part of the config.

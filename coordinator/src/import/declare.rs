@@ -4,10 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Field, Fields, Json,
+    Field, Fields, Json, KindRef,
     field::{Compare, Fallback, Mode, OnDelete, Reference},
+    json,
     kind::Nature,
     kinds,
+    secret::names_a_secret,
     types::Type,
 };
 
@@ -16,7 +18,7 @@ use super::{
     filter::Scope,
     inventory::{Inventory, Item},
     machinery::{self, Machinery, Part},
-    tidy,
+    names_a_password, tidy,
     yaml::Yaml,
 };
 
@@ -31,7 +33,7 @@ pub fn all<'a>(inventory: &'a Inventory, scope: &Scope<'_>, notes: &mut Notes) -
         None => scope.includes(*item),
     };
     let mut declarations = Declarations::new();
-    let mut pending = inventory.all().filter(is_wanted).collect_vec();
+    let mut pending = inventory.all().filter(|item| !item.kind.placements.is_empty()).filter(is_wanted).collect_vec();
     let mut seen: HashSet<_> = pending.iter().map(|item| item.handle()).collect();
     let projects: HashSet<_> =
         pending.iter().filter(|item| item.kind.name == "project").filter_map(|item| item.project()).collect();
@@ -68,10 +70,16 @@ pub fn all<'a>(inventory: &'a Inventory, scope: &Scope<'_>, notes: &mut Notes) -
 /// The error says why no config can describe the object.
 fn declare<'a>(item: Item<'a>, machinery: &Machinery<'a>, notes: &mut Notes) -> Result<Declaration, String> {
     let Item { kind, object, .. } = item;
-    if kind.failure(object).is_some() || kind.is_pending(object) {
+    let awaits_its_data = kind.is_pending(object) && kind.fields.iter().any(Field::is_content);
+    if kind.failure(object).is_some() || awaits_its_data {
         return Err(format!("it is in state {}", item.text("status")));
     }
-    let mut lost = kind.fields.iter().filter(|field| field.secret).map(|field| field.name.to_owned()).collect_vec();
+    let mut lost = kind
+        .fields
+        .iter()
+        .filter(|field| field.secret && !holds_keys_of_another(kind, field))
+        .map(|field| field.name.to_owned())
+        .collect_vec();
     let mut fields = Fields::new();
     for field in kind.fields.iter().filter(|field| field.is_declarable() && !field.secret) {
         let value = trimmed(item, field, &mut lost);
@@ -92,18 +100,28 @@ fn declare<'a>(item: Item<'a>, machinery: &Machinery<'a>, notes: &mut Notes) -> 
 
     let ignored = unreadable_needs(item, &fields)?;
     for field in lost.iter().map(String::as_str).chain(ignored.iter().copied()).unique() {
-        notes.add(item.describe(), format!("the cloud does not give back its `{field}`"));
+        notes.add(item.describe(), format!("its `{field}` is secret or cannot be read back"));
     }
     let extras = (!ignored.is_empty()).then(|| ("ignore", Yaml::from(Json::from(ignored))));
     Ok(Declaration { fields, extras: extras.into_iter().collect() })
+}
+
+/// Such a field is missed only where the other shows a masked key.
+fn holds_keys_of_another(kind: KindRef, field: &Field) -> bool {
+    kind.fields.iter().any(|other| other.secret_keys_in == Some(field.name) && other.compare != Compare::Fingerprint)
 }
 
 /// A field's value without the parts that cannot be declared, or need not be. Masked keys go into `lost`.
 fn trimmed(item: Item<'_>, field: &Field, lost: &mut Vec<String>) -> Json {
     let mut value = declarable(&field.ty, item.get(field.name));
     if let (Type::Map(_) | Type::Any, Json::Object(entries)) = (&field.ty, &mut value) {
-        lost.extend(entries.iter().filter(|(_, each)| *each == MASK).map(|(key, _)| format!("{}.{key}", field.name)));
-        entries.retain(|key, each| each != MASK && default_limit(item, key) != Some(each));
+        // Ironic's policy may let an admin see passwords.
+        let is_secret = |key: &str, each: &Json| {
+            each == MASK || names_a_password(key) || (field.secret_keys_in.is_some() && names_a_secret(key))
+        };
+        let secrets = entries.iter().filter(|(key, each)| is_secret(key, each));
+        lost.extend(secrets.map(|(key, _)| format!("{}.{key}", field.name)));
+        entries.retain(|key, each| !is_secret(key, each) && default_limit(item, key) != Some(each));
     }
     value
 }
@@ -116,7 +134,13 @@ fn declarable(ty: &Type, value: &Json) -> Json {
         }
         (Type::Record(fields), Json::Object(_)) => {
             let given = fields.iter().filter(|field| field.is_declarable() && !value[field.name].is_null());
-            given.map(|field| (field.name, declarable(&field.ty, &value[field.name]))).collect()
+            let given = given.map(|field| (field, declarable(&field.ty, &value[field.name])));
+            let is_usual =
+                |field: &Field, each: &Json| matches!(&field.default, Fallback::Value(usual) if usual == each);
+            given
+                .filter(|(field, each)| !is_usual(field, each) && *each != json!({}))
+                .map(|(field, each)| (field.name, each))
+                .collect()
         }
         _ => value.clone(),
     }
@@ -137,7 +161,7 @@ fn is_implied(item: Item<'_>, field: &Field, value: &Json) -> bool {
                 || (field.mode == Mode::CreateOnly && *value == false)
                 || (field.name == item.kind.mark && field.wire == "id" && value.as_str().is_some_and(tidy::is_uuid))
         }
-        known => item.inventory.implied(known).as_ref() == Some(value),
+        known => item.inventory.implied(known).is_some_and(|implied| declarable(&field.ty, &implied) == *value),
     }
 }
 

@@ -133,6 +133,7 @@ impl<'a> Writer<'_, 'a> {
         // A child takes these from its parent.
         let link = item.placement().and_then(|placement| placement.parent).map(|(_, link)| link);
         body.retain(|(name, _)| Some(*name) != link && item.kind.field(name).is_none_or(|field| field.is_declarable()));
+        body.sort_by_key(|(name, _)| *name != "name");
         body.extend(self.sections(Some(item), at));
         body
     }

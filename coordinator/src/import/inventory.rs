@@ -2,7 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use stackfleet_schemas::{Fields, Json, KindRef, Object, field::Fallback, kind::Placement, kinds, message::Caller};
+use stackfleet_schemas::{
+    Fields, Json, KindRef, Object,
+    field::Fallback,
+    kind::Placement,
+    kinds,
+    message::{Caller, Footing},
+};
 
 use super::Handle;
 
@@ -16,8 +22,7 @@ pub struct Inventory {
     pub caller: Caller,
     /// Whether the caller sees the whole cloud, not only its project and what is shared with that.
     pub is_admin: bool,
-    /// The IDs that the caller's own access rests on.
-    pub vital: BTreeSet<String>,
+    pub footing: Footing,
     /// For each quota, the limits of a project that has none of its own.
     pub default_limits: HashMap<KindRef, Fields>,
 }

@@ -75,7 +75,11 @@ impl<'a> Keys<'a> {
 /// The name if it can be a key. A slash would read as a path, and braces as an expression.
 fn stem(item: Item<'_>) -> String {
     let label = [Some("name"), item.kind.also_known_by].into_iter().flatten().map(|field| item.text(field));
-    let label = label.into_iter().find(|label| !label.is_empty()).unwrap_or_default();
+    // A kind that has no name goes by what identifies it.
+    let identity = item.kind.identity.iter().filter(|_| item.kind.field("name").is_none());
+    let identity = identity.filter(|field| !matches!(**field, "project" | "user"));
+    let identity = identity.map(|field| item.target(field).map_or(item.text(field), Item::name));
+    let label = label.chain(identity).find(|label| !label.is_empty()).unwrap_or_default();
     let is_awkward = |c: char| c == '/' || c.is_control();
     if label.is_empty()
         || label.len() > LONGEST

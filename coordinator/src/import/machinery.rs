@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use stackfleet_schemas::{Api, Json, items};
+use stackfleet_schemas::{Api, Json, items, kinds::barbican::id_in, message::Footing};
 
 use super::{
     Handle,
@@ -80,7 +80,7 @@ impl<'a> Machinery<'a> {
     }
 
     fn is_fixture(&self, item: Item<'a>) -> bool {
-        let Inventory { caller, vital, .. } = item.inventory;
+        let Inventory { caller, footing: Footing { vital, .. }, .. } = item.inventory;
         let id = item.object.id.as_str();
         match item.kind.name {
             "user" => id == caller.user,
@@ -118,6 +118,12 @@ fn is_by_product(item: Item<'_>) -> bool {
         "security_group_rule" => is_marked && item.parent().is_some_and(tidy::has_default_rules),
         // Sharing with everyone is the `shared` flag, where there is one.
         "rbac_policy" => is_marked && item.scopes().any(|shared| shared.kind.field("shared").is_some()),
+        "secret" | "secret_container" => is_ordered(item),
+        // Platform9 keeps an aggregate for each of its clusters.
+        "aggregate" => item.inventory.of("cluster").any(|cluster| cluster.name() == item.name()),
+        // Once a zone has changed hands, these are only history.
+        "dns_transfer_request" => item.text("state") != "ACTIVE",
+        "dns_transfer_acceptance" => true,
         "volume" => item.referrers("server").next().is_some(),
         "volume_attachment" => item.parent().is_some_and(|server| {
             tidy::block_devices(server).iter().any(|volume| volume.object.id == item.text("volume"))
@@ -125,6 +131,13 @@ fn is_by_product(item: Item<'_>) -> bool {
         _ => is_marked,
     };
     is_own || item.parent().is_some_and(is_by_product)
+}
+
+/// Whether an order generated the secret, or the container that it is in.
+fn is_ordered(item: Item<'_>) -> bool {
+    let made =
+        |order: Item<'_>| ["secret_ref", "container_ref"].iter().any(|url| id_in(order.get(url)) == item.object.id);
+    item.inventory.of("secret_order").any(made) || item.referrers("secret_container").any(is_ordered)
 }
 
 fn is_service_port(port: Item<'_>) -> bool {

@@ -50,6 +50,13 @@ pub struct Draft {
     pub notes: Notes,
 }
 
+/// For the keys of metadata, labels and the like, which a config shows in the clear. It is narrow, so that a setting such
+/// as `pci_passthrough:alias` passes.
+fn names_a_password(key: &str) -> bool {
+    let endings = ["password", "passwd", "passphrase", "_pass", "secret", "token", "private_key", "secret_key"];
+    endings.iter().any(|ending| key.to_lowercase().ends_with(ending))
+}
+
 /// `observed` is left with all that was read, so that a plan need not read it again.
 pub async fn from_cloud(hands: &Hands, filter: &Filter, observed: &mut Observed) -> anyhow::Result<Draft> {
     let mut notes = Notes::default();

@@ -4,7 +4,8 @@ use itertools::Itertools;
 use stackfleet_schemas::{
     Field, Json,
     field::{Fallback, Mode, Reference},
-    items, kinds,
+    items,
+    kinds::{self, barbican::id_in},
     types::Type,
 };
 
@@ -21,7 +22,10 @@ impl<'a> References<'_, 'a> {
     pub fn field(&self, field: &'static Field, value: &Json) -> (&'static str, Yaml) {
         let mut short = self.from.kind.fields.iter().filter(|other| other.mode == Mode::ShortFor(field.name));
         let through = short.find_map(|short| Some((short.name, self.holder(short, field, value)?)));
-        through.unwrap_or_else(|| (field.name, self.value(&field.ty, value)))
+        through.unwrap_or_else(|| match field.name {
+            "name" => (field.name, value.clone().into()),
+            _ => (field.name, self.value(&field.ty, value)),
+        })
     }
 
     /// Such as the server whose first port is meant, where that port has no entry.
@@ -46,8 +50,20 @@ impl<'a> References<'_, 'a> {
                 let written = fields.iter().filter_map(|field| Some((field, given.get(field.name)?)));
                 Yaml::map(written.map(|(field, each)| (field.name, self.value(&field.ty, each))))
             }
+            (Type::Text, _) if let Some(expression) = self.attribute(value) => expression,
             _ => value.clone().into(),
         }
+    }
+
+    /// For text that is another entry's ID or URL, as a node's owner and a listener's certificate are.
+    fn attribute(&self, text: &Json) -> Option<Yaml> {
+        let id = id_in(text);
+        let target =
+            ["project", "secret", "secret_container"].iter().find_map(|kind| self.from.inventory.find(kind, &id))?;
+        let url = || target.object.fields.iter().find(|(_, value)| *value == text).map(|(name, _)| name.as_str());
+        let attribute = if id == *text { "id" } else { url()? };
+        let key = Json::from(self.keys.get(target).filter(|_| target.handle() != self.from.handle())?);
+        Some(Yaml::Expression(format!("{}[{key}].{attribute}", target.placement()?.section)))
     }
 
     fn reference(&self, reference: &Reference, id: &str) -> Yaml {

@@ -186,6 +186,29 @@ fn a_server_stands_for_the_port_and_the_volume_that_nova_made() {
 }
 
 #[test]
+fn text_that_points_to_an_entry_follows_it() {
+    let url = "http://127.0.0.1/v1/secrets/s";
+    let config = imported(&json!({
+        "project": {"p": {"name": "a \"b\" }}"}},
+        "baremetal_node": {"n": {"name": "n", "driver": "ipmi", "owner": "p"}},
+        "secret": {"s": {"name": "tls", "secret_ref": url}},
+        "network": {"n": {"name": "n", "description": url}},
+    }));
+    assert_eq!(config["baremetal_nodes"]["n"]["owner"], r#"{{ projects["a \"b\" }}"].id }}"#);
+    assert_eq!(config["networks"]["n"]["description"], r#"{{ secrets["tls"].secret_ref }}"#);
+}
+
+#[test]
+fn a_password_that_the_cloud_shows_is_not_written() {
+    let config = imported(&json!({
+        "baremetal_node": {"n": {"name": "n", "driver": "ipmi", "driver_info": {"ipmi_password": "x", "ipmi_username": "u"}}},
+        "volume_type": {"t": {"name": "t", "extra_specs": {"chap_password": "x", "pci_passthrough:alias": "a"}}},
+    }));
+    assert_eq!(config["baremetal_nodes"]["n"]["driver_info"], json!({"ipmi_username": "u"}));
+    assert_eq!(config["volume_types"]["t"]["extra_specs"], json!({"pci_passthrough:alias": "a"}));
+}
+
+#[test]
 fn what_no_config_can_describe_is_listed() {
     let draft = draft(
         &json!({
@@ -197,8 +220,7 @@ fn what_no_config_can_describe_is_listed() {
         }),
         &Filter::default(),
     );
-    let expected =
-        json!({"users": {"ada": {}}, "ec2_credentials": {"ec2_credential": {"access": "AK", "ignore": ["secret"]}}});
+    let expected = json!({"users": {"ada": {}}, "ec2_credentials": {"AK": {"access": "AK", "ignore": ["secret"]}}});
     assert_eq!(config_of(&draft), expected);
     for note in [
         "network orphan: the project",

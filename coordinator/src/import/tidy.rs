@@ -13,6 +13,12 @@ use super::{
 
 /// The types of network that Neutron allocates by itself, with the MTU that each gets on plain Ethernet.
 const OVERLAYS: &[(&str, u64)] = &[("geneve", 1442), ("gre", 1458), ("local", 1500), ("vxlan", 1450)];
+const STOCK_TIMEOUTS: &[(&str, u64)] = &[
+    ("timeout_client_data", 50_000),
+    ("timeout_member_connect", 5_000),
+    ("timeout_member_data", 50_000),
+    ("timeout_tcp_inspect", 0),
+];
 const GENERATED_MAC: &str = "fa:16:3e:";
 const DEFAULT_ZONE: &str = "nova";
 
@@ -51,6 +57,24 @@ pub fn apply<'a>(item: Item<'a>, fields: &mut Fields, machinery: &Machinery<'a>)
         "aggregate" => drop_keys(fields, "metadata", &["availability_zone"]),
         "volume" => volume(item, fields),
         "image" => drop_keys(fields, "properties", &["os_glance", "owner_specified.openstack."]),
+        "load_balancer" => {
+            // The port says which address, and the subnet which network.
+            let implied: &[&str] = match is_declared(item.get("vip_port")) {
+                true => &["vip_subnet", "vip_network", "vip_address"],
+                false => &["vip_port", "vip_network"],
+            };
+            fields.retain(|name, _| !implied.contains(&name.as_str()));
+        }
+        "listener" => STOCK_TIMEOUTS.iter().for_each(|(name, milliseconds)| drop_if(fields, name, *milliseconds)),
+        "baremetal_node" => {
+            drop_if(fields, "owner", item.inventory.caller.project.clone());
+            // Power comes and goes with deployments, and an available node has been managed and cleaned.
+            let is_available = *item.get("available") == true;
+            let is_implied = |name: &str| name == "clean" || (name == "manage" && is_available);
+            fields.retain(|name, value| {
+                name != "target_power_state" && !is_implied(name) && (*value != false || name == "automated_clean")
+            });
+        }
         "image_member" => drop_if(fields, "status", "pending"),
         _ => {}
     }

@@ -20,6 +20,8 @@ pub enum Yaml {
     Map(Vec<(String, Yaml)>),
     /// Such as `!env NAME`.
     Tagged(&'static str, String),
+    /// What goes between `{{` and `}}`.
+    Expression(String),
 }
 
 impl From<Json> for Yaml {
@@ -63,7 +65,7 @@ impl Yaml {
         match self {
             Self::Scalar(scalar) => scalar.as_str().is_some_and(is_template),
             Self::Map(entries) => entries.iter().any(|(key, _)| is_template(key) || key == "for_each"),
-            Self::List(_) | Self::Tagged(..) => false,
+            Self::List(_) | Self::Tagged(..) | Self::Expression(_) => false,
         }
     }
 
@@ -76,6 +78,7 @@ impl Yaml {
             Self::Scalar(Json::String(text)) => quoted(text),
             Self::Scalar(other) => other.to_string(),
             Self::Tagged(tag, text) => format!("{tag} {}", quoted(text)),
+            Self::Expression(source) => quoted(&format!("{{{{ {source} }}}}")),
             Self::List(items) => format!("[{}]", items.iter().map(|item| item.inline(is_raw)).join(", ")),
             Self::Map(entries) => {
                 let entry = |(key, item): &(String, Self)| format!("{}: {}", quoted(key), item.inline(is_raw));
@@ -88,7 +91,7 @@ impl Yaml {
         match self {
             Self::List(items) => items.iter().collect(),
             Self::Map(entries) => entries.iter().map(|(_, item)| item).collect(),
-            Self::Scalar(_) | Self::Tagged(..) => Vec::new(),
+            Self::Scalar(_) | Self::Tagged(..) | Self::Expression(_) => Vec::new(),
         }
     }
 
@@ -122,7 +125,7 @@ impl Yaml {
         match self {
             Self::List(items) => items.iter().flat_map(element).collect(),
             Self::Map(entries) => entries.iter().flat_map(entry).collect(),
-            Self::Scalar(_) | Self::Tagged(..) => vec![self.inline(false)],
+            Self::Scalar(_) | Self::Tagged(..) | Self::Expression(_) => vec![self.inline(false)],
         }
     }
 }

@@ -94,13 +94,9 @@ pub fn cluster_template(converter: &mut Converter, item: &Item) -> Converted {
     ] {
         template = template.with(field, converter.named_by(item, key, kind)?);
     }
-    let labels = match item.texts("labels")? {
-        Json::String(pairs) => pairs.split(',').filter_map(|pair| pair.trim().split_once('=')).collect(),
-        mapping => mapping,
-    };
     let all = converter.settings(&["os_container_clusters_public", "os_container_clusters_templates_hide"]);
     let template = template
-        .with("labels", labels)
+        .with("labels", item.texts("labels")?)
         .with("master_lb_enabled", item.flag("master_lb_enabled")?.unwrap_or(true))
         .with("public", item.flag("public")?.or(all.flag("os_container_clusters_public")?))
         .with("hidden", item.flag("is_hidden")?.or(all.flag("os_container_clusters_templates_hide")?));

@@ -2,10 +2,10 @@
 
 use std::{cell::RefCell, collections::BTreeSet};
 
-use stackfleet_schemas::{Json, items, plain, types::Type};
+use stackfleet_schemas::{Json, fields, items, plain, types::Type};
 
 use super::{
-    super::{Declaration, yaml::Yaml},
+    super::{Declaration, names_a_password, yaml::Yaml},
     Converted,
     variables::Opaque,
 };
@@ -81,16 +81,21 @@ impl Item {
         self.get(key).map(elements)
     }
 
-    /// A mapping of texts, as Python spells them.
+    /// A mapping of texts as Python spells them, less any password. `a=1,b=2` is a mapping too.
     pub fn texts(&self, key: &str) -> Converted<Json> {
-        let spelled = |value: &Json| match value {
-            Json::Bool(flag) => if *flag { "True" } else { "False" }.into(),
-            other => other.clone(),
+        let mut entries = match self.get(key)? {
+            Json::Object(entries) => entries.clone(),
+            Json::String(pairs) => fields(pairs.split(',').filter_map(|pair| pair.trim().split_once('='))),
+            other => return Ok(other.clone()),
         };
-        Ok(match self.get(key)? {
-            Json::Object(entries) => entries.iter().map(|(name, value)| (name, spelled(value))).collect(),
-            other => other.clone(),
-        })
+        for name in entries.keys().filter(|name| names_a_password(name)) {
+            self.dropped.borrow_mut().push((format!("{}.{key}.{name}", self.place), "it is a secret".to_owned()));
+        }
+        entries.retain(|name, _| !names_a_password(name));
+        for value in entries.values_mut().filter(|value| value.is_boolean()) {
+            *value = if *value == true { "True" } else { "False" }.into();
+        }
+        Ok(entries.into())
     }
 
     /// The keys that are the same in a config.

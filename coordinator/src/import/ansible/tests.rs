@@ -134,6 +134,27 @@ openstack_image_elements: [elements]
 }
 
 #[test]
+fn templates_and_prices_are_converted() {
+    let (config, notes) = converted(
+        "
+openstack_container_clusters_templates:
+  - {name: t, coe: kubernetes, image: i, external_network_id: out, labels: 'kube_tag=v1,grafana_admin_passwd=x', server-type: vm}
+openstack_cloudkitty_enable: true
+openstack_ratings_hashmap_field_mappings: [{service: instance, name: flavor_id, mappings: [{value: '1', cost: 0.5, group: g}]}]
+openstack_ratings_hashmap_service_mappings: [{service: instance, cost: 2.5, type: rate}]
+",
+    );
+    let template = json!({"coe": "kubernetes", "image": "i", "external_network": "out", "labels": {"kube_tag": "v1"}, "master_lb_enabled": true});
+    assert_eq!(config["cluster_templates"]["t"], template);
+    let by_flavor = json!({"flavor_id": {"mappings": [{"value": "1", "cost": 0.5, "group": "g"}]}});
+    assert_eq!(
+        config["rating_services"]["instance"],
+        json!({"fields": by_flavor, "mappings": [{"cost": 2.5, "type": "rate"}]})
+    );
+    assert!(notes.contains("[t].labels.grafana_admin_passwd") && notes.contains("[t].server-type"), "{notes}");
+}
+
+#[test]
 fn mistakes_are_errors_that_name_their_place() {
     let doubling = (0..22).map(|n| format!("v{n}: \"{{{{ v{} * 4 }}}}\"\n", n + 1)).join("");
     for (variables, expected) in [

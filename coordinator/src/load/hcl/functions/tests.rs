@@ -6,7 +6,7 @@ use super::{Result, call, encoding::json_text, exists};
 use crate::load::hcl::eval::{Machine, Scope};
 
 fn evaluate(source: &str, base: &Path) -> Result {
-    let value = Scope::new(&Machine::new(base), None).eval_text(source);
+    let value = Scope::new(&Machine::new(base, Default::default()), None).eval_text(source);
     value.map(|value| value.known().unwrap()).map_err(|error| error.diagnostic.message)
 }
 
