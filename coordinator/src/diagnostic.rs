@@ -4,7 +4,7 @@ use std::{fmt, ops::Range};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use itertools::Itertools;
-use stackfleet_schemas::kinds;
+use stackfleet_schemas::{kinds, secret::names_a_secret};
 
 use crate::report::printable;
 
@@ -167,7 +167,7 @@ fn secret_part(line: &str) -> Option<Range<usize>> {
         });
         offset += piece.len();
         let word = piece.trim_end_matches(|c| !is_word(c)).to_lowercase();
-        let secret = ["passw", "secret"].iter().any(|part| word.contains(part))
+        let secret = (names_a_secret(&word) && word != "public_key")
             || matches!(word.rsplit('_').next(), Some("pw" | "pass" | "token"))
             || secret_names().any(|name| strsim::osa_distance(name, &word) <= name.len() / 4);
         let value = line[offset..].trim_start_matches([' ', ':']);

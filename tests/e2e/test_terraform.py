@@ -129,6 +129,9 @@ module "openstack" {
   users    = { ada = { email = "ada@example.org", groups = ["staff"], password = random_password.ada.result } }
   role_assignments = [{ role = "member", group = "staff", project = "physics" }]
   flavors = { "p.small" = { ram = 64, vcpus = 1, disk = 1, projects = ["physics"] } }
+  sharetypes        = { fast = { is_public = false, extra_specs = { driver_handles_share_servers = false } } }
+  sharetypes_access = { physics = { sharetype_name = "fast", project = "physics" } }
+  network_rbac      = [{ network = "net", projects = ["admin"], access = "access_as_shared" }]
   networks = {
     "net:physics" = { name = "net", project = "physics", subnets = { main = { name = "main", cidr = "10.2.0.0/24" } } }
   }
@@ -237,3 +240,144 @@ def test_a_data_source_repeats_a_block(stack, cloud):
     assert wanted and set(cloud.names("security_groups")) - {"default"} == wanted
     stack.destroy()
     assert set(cloud.names("security_groups")) <= {"default"}
+
+
+@pytest.mark.both_modes
+def test_a_provider_block_logs_in_or_names_the_agents_cloud(stack, cloud, proxy, mode):
+    def provider(**more):
+        arguments = {"auth_url": f"{proxy.url}/keystone", "user_name": "admin", "tenant_name": "admin", **more}
+        lines = "".join(f'{name} = "{value}"\n' for name, value in arguments.items())
+        stack.write(f'provider "openstack" {{\n{lines}}}', "provider.tf")
+
+    stack.write('resource "openstack_networking_network_v2" "n" { name = "n" }', "main.tf")
+    if mode == "fleet":
+        provider(password="never sent")
+        assert 'cloud = "NAME"' in stack.refused()
+        provider(password="never sent", cloud="lab", tenant_name="service")
+        assert "the agents work in `admin`" in stack.refused()
+        provider(password="never sent", cloud="lab")
+    else:
+        del stack.environment["OS_CLIENT_CONFIG_FILE"]
+        provider(password=lab.PASSWORD)
+    stack.run("plan", "--out", "saved")
+    assert b"auth_url" not in (stack.folder / "saved").read_bytes()
+    stack.run("apply", "saved")
+    stack.assert_converged()
+    cloud.one("networks", "n")
+
+
+SERVICES = """
+resource "pcd_networking_network" "n" { name = "n" }
+resource "pcd_networking_subnet" "n" {
+  network_id       = pcd_networking_network.n.id
+  cidr             = "10.3.0.0/24"
+  allocation_pools = [{ start = "10.3.0.50", end = "10.3.0.60" }]
+}
+resource "pcd_networking_port" "p" {
+  count      = 2
+  name       = "p${count.index}"
+  network_id = pcd_networking_network.n.id
+}
+resource "pcd_networking_secgroup" "g" { name = "g" }
+resource "pcd_networking_port_secgroup_associate" "g" {
+  count              = 2
+  port_id            = pcd_networking_port.p[count.index].id
+  security_group_ids = [pcd_networking_secgroup.g.id]
+  enforce            = count.index == 0
+}
+resource "openstack_lb_loadbalancer_v2" "lb" {
+  name          = "lb"
+  vip_subnet_id = pcd_networking_subnet.n.id
+}
+resource "openstack_lb_listener_v2" "lb" {
+  loadbalancer_id = openstack_lb_loadbalancer_v2.lb.id
+  protocol        = "TCP"
+  protocol_port   = 80
+}
+resource "openstack_lb_pool_v2" "lb" {
+  listener_id = openstack_lb_listener_v2.lb.id
+  protocol    = "TCP"
+  lb_method   = "ROUND_ROBIN"
+  persistence { type = "SOURCE_IP" }
+}
+resource "openstack_lb_members_v2" "lb" {
+  pool_id = openstack_lb_pool_v2.lb.id
+  dynamic "member" {
+    for_each = pcd_networking_port.p
+    content {
+      address       = member.value.all_fixed_ips[0]
+      protocol_port = 8080
+    }
+  }
+}
+resource "openstack_identity_application_credential_v3" "ci" { name = "ci" }
+resource "openstack_keymanager_secret_v1" "ci" {
+  name                 = "ci"
+  payload              = openstack_identity_application_credential_v3.ci.secret
+  payload_content_type = "text/plain"
+}
+resource "openstack_keymanager_container_v1" "ci" {
+  type = "generic"
+  secret_refs {
+    name       = "ci"
+    secret_ref = openstack_keymanager_secret_v1.ci.secret_ref
+  }
+}
+output "pool" { value = openstack_lb_pool_v2.lb.id }
+"""
+
+
+def test_blocks_that_stand_for_several_objects_or_a_setting(stack, cloud):
+    before = cloud.census()
+    stack.write(SERVICES, "main.tf")
+    pool = stack.apply().json["outputs"]["pool"]
+    enforced, added = cloud.one("ports", "p0"), cloud.one("ports", "p1")
+    group = cloud.one("security_groups", "g")["id"]
+    assert enforced["security_groups"] == [group]
+    assert group in added["security_groups"] and len(added["security_groups"]) == 2
+    members = {member["address"] for member in cloud.get("octavia", f"/pools/{pool}/members")}
+    assert members == {port["fixed_ips"][0]["ip_address"] for port in (enforced, added)}
+    stack.destroy()
+    assert cloud.census() == before
+
+
+BARE_METAL = """
+variable "bmc" { sensitive = true }
+provider "ironic" {
+  url             = "http://127.0.0.1:PORT/v1"
+  microversion    = "1.56"
+  auth_strategy   = "http_basic"
+  ironic_username = "admin"
+  ironic_password = "lab"
+}
+resource "ironic_node_v1" "n" {
+  name           = "n"
+  driver         = "fake-hardware"
+  resource_class = "small"
+  available      = true
+  driver_info    = { ipmi_address = "127.0.0.1", ipmi_username = var.bmc, ipmi_password = "in the clear" }
+  ports          = [{ address = "52:54:00:00:00:01", pxe_enabled = "true" }]
+}
+resource "ironic_allocation_v1" "a" {
+  resource_class  = "small"
+  candidate_nodes = [ironic_node_v1.n.id]
+}
+resource "ironic_deployment" "d" {
+  node_uuid     = ironic_allocation_v1.a.node_uuid
+  instance_info = { image_source = "http://127.0.0.1/image" }
+}
+"""
+
+
+@pytest.mark.in_process
+def test_a_standalone_ironic_needs_only_its_provider_block(stack, cloud):
+    del stack.environment["OS_CLIENT_CONFIG_FILE"], stack.environment["OS_CLOUD"]
+    stack.write(BARE_METAL.replace("PORT", str(lab.PORTS["ironic-basic"])), "main.tf")
+    stack.write('bmc = "hunter2"', "terraform.tfvars")
+    shown = stack.run("plan").text + stack.run("render").text
+    assert "127.0.0.1" in shown and "hunter2" not in shown and "in the clear" not in shown
+    stack.apply(None, "--allow-data-loss")
+    node = cloud.one("nodes", "n")
+    assert (node["provision_state"], node["driver_info"]["ipmi_username"]) == ("active", "hunter2")
+    stack.destroy()
+    assert cloud.all("nodes") == []

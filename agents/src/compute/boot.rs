@@ -22,7 +22,7 @@ pub async fn boot(at: &Endpoint<'_>, declared: &Fields) -> Result<String> {
         "flavorRef": get("flavor"),
         "imageRef": get("image"),
         "block_device_mapping_v2": non_empty(devices.collect()),
-        "networks": if networks.is_empty() { "none".into() } else { Json::from(networks) },
+        "networks": if networks.is_empty() { get("network_mode").as_str().unwrap_or("none").into() } else { Json::from(networks) },
         "security_groups": non_empty(items(get("security_groups")).iter().map(|id| json!({"name": id})).collect()),
         "key_name": key_name(at, text(declared, "key_pair")).await?,
         "user_data": get("user_data").as_str().map(|data| BASE64_STANDARD.encode(data)),

@@ -26,6 +26,7 @@ pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
         "router_route" => Some(&routes::RouterRoute),
         "port" => Some(&port::Port),
         "port_security_group" => Some(&port::PortSecurityGroup),
+        "enforced_security_groups" => Some(&port::EnforcedGroups),
         "floating_ip_association" => Some(&floating_ip::Association),
         "port_forwarding" => Some(&floating_ip::Forwarding),
         "qos_policy" => Some(&qos::Policy),

@@ -109,3 +109,20 @@ impl Driver for PortSecurityGroup {
         .await
     }
 }
+
+/// A setting of a port, so its create and its delete are both updates of that.
+pub struct EnforcedGroups;
+
+#[async_trait]
+impl Driver for EnforcedGroups {
+    async fn create(&self, at: &Endpoint<'_>, fields: &Fields) -> Result<Object> {
+        rest::update(at, &Object::new(text(fields, "port"), Fields::new()), &rest::without(fields, &["port"])).await
+    }
+
+    async fn delete(&self, at: &Endpoint<'_>, object: &Object, _: &Fields) -> Result<()> {
+        match rest::update(at, object, &stackfleet_schemas::fields([("security_groups", json!([]))])).await {
+            Err(error) if error.is_absence() => Ok(()),
+            updated => updated.map(drop),
+        }
+    }
+}

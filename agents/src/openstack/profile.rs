@@ -35,15 +35,33 @@ struct CloudsFile {
 }
 
 impl Profile {
-    /// Loads the cloud `name`, or without one the cloud that `OS_*` describes.
-    pub fn load(name: Option<&str>) -> anyhow::Result<Self> {
+    /// Loads the cloud `name`, or without one the cloud that `OS_*` and `given` describe. What is `given` wins.
+    pub fn load_with(name: Option<&str>, given: &BTreeMap<String, String>) -> anyhow::Result<Self> {
+        let has_address = ["auth_url", "baremetal_endpoint_override"].iter().any(|option| given.contains_key(*option));
+        let mut profile = Self::load(name, has_address)?;
+        // An ID would otherwise win over the name that was given.
+        let is_overruled = |option: &str| {
+            option.replace("tenant_", "project_").strip_suffix("_id").is_some_and(|stem| {
+                given.contains_key(&format!("{stem}_name")) || given.contains_key(&format!("{stem}name"))
+            })
+        };
+        profile.options.0.retain(|option, _| !is_overruled(option));
+        profile.options.0.extend(given.clone());
+        if has_address && profile.get("auth_url").is_none() {
+            profile.options.0.entry("auth_type".to_owned()).or_insert("none".to_owned());
+        }
+        Ok(profile)
+    }
+
+    fn load(name: Option<&str>, has_address: bool) -> anyhow::Result<Self> {
         let environment: BTreeMap<String, String> = env::vars_os()
             .filter_map(|(key, value)| {
                 Some((key.to_str()?.strip_prefix("OS_")?.to_lowercase(), value.into_string().ok()?))
             })
             .filter(|(_, value)| !value.is_empty())
             .collect();
-        if name.is_none() && ["auth_url", "endpoint"].iter().any(|key| environment.contains_key(*key)) {
+        if name.is_none() && (has_address || ["auth_url", "endpoint"].iter().any(|key| environment.contains_key(*key)))
+        {
             return Ok(Self { name: UNNAMED.to_owned(), options: Options(environment) });
         }
 

@@ -145,8 +145,7 @@ impl Session {
         let usual = ledger.binding().map(|header| &header.place);
         let (agents, cloud): (Arc<dyn Link>, _) = match backend {
             Backend::InProcess(_) => {
-                ensure!(login.options.is_empty(), "a provider block cannot log in yet; use clouds.yaml");
-                let (client, cloud) = in_process::log_in(settings, usual).await?;
+                let (client, cloud) = in_process::log_in_with(settings, &login.options, usual).await?;
                 (Arc::new(InProcess::new(client)), cloud)
             }
             Backend::Fleet(store) => {

@@ -1,7 +1,7 @@
 //! Agents inside this process.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -44,7 +44,16 @@ impl Files for OfferedFiles {
 
 /// Logs in. `usual` is where the stack was last applied, for whatever the settings leave open.
 pub async fn log_in(settings: &Settings, usual: Option<&Place>) -> anyhow::Result<(Arc<Client>, Cloud)> {
-    let client = Client::new(Profile::load(settings.cloud.as_deref())?, settings.tuning())?;
+    log_in_with(settings, &BTreeMap::new(), usual).await
+}
+
+/// The same, with `options` from the config over those of clouds.yaml.
+pub async fn log_in_with(
+    settings: &Settings,
+    options: &BTreeMap<String, String>,
+    usual: Option<&Place>,
+) -> anyhow::Result<(Arc<Client>, Cloud)> {
+    let client = Client::new(Profile::load_with(settings.cloud.as_deref(), options)?, settings.tuning())?;
     let caller = client.caller().await?;
     let named =
         settings.region.as_deref().or(client.profile.get("region_name")).or(usual.map(|place| place.region.as_str()));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 use petgraph::{algo::kosaraju_scc, graph::DiGraph};
-use stackfleet_schemas::{Address, Json, field::Fallback};
+use stackfleet_schemas::{Address, Json, field::Fallback, items};
 
 use super::implied;
 use crate::{
@@ -17,6 +17,7 @@ pub fn link(mut resources: BTreeMap<Address, Resource>, errors: &mut Vec<Diagnos
     // After another error, placeholders would look like duplicates.
     if errors.is_empty() {
         errors.extend(duplicates(&resources));
+        errors.extend(ports_declared_twice(&resources));
         errors.extend(resources.values().filter_map(|resource| unmet_requirement(resource, &resources)));
     }
     yield_to_side_effects(&mut resources);
@@ -49,6 +50,23 @@ fn duplicates(resources: &BTreeMap<Address, Resource>) -> Vec<Diagnostic> {
         this.error("", message).also(first.span, "the other one")
     };
     twins.map(error).collect()
+}
+
+/// A bare metal port may be among its node's `ports` or an entry of its own, and Ironic takes each MAC address once.
+fn ports_declared_twice(resources: &BTreeMap<Address, Resource>) -> Vec<Diagnostic> {
+    let of_kind = |name| resources.values().filter(move |each| each.kind.name == name && each.lookup.is_none());
+    let inline = of_kind("baremetal_node").flat_map(|node| {
+        let ports = node.fields.get("ports").and_then(Term::known).map_or(&[][..], items);
+        ports.iter().map(move |port| (&port["address"], node))
+    });
+    let inline: HashMap<&Json, &Resource> = inline.collect();
+    let error = |port: &Resource| {
+        let (address, node) = inline.get_key_value(port.fields.get("address")?.known()?)?;
+        let message =
+            format!("the MAC address {address} is already among the `ports` of `{}`; declare it once", node.address);
+        Some(port.error("address", message).also(node.field_spans.get("ports").copied(), "declared here too"))
+    };
+    of_kind("baremetal_port").filter_map(error).collect()
 }
 
 fn referred<'r>(resource: &Resource, field: &str, resources: &'r BTreeMap<Address, Resource>) -> Option<&'r Resource> {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use stackfleet_schemas::{Address, Field, Json, KindRef, json, kind::Shape, kinds};
+use stackfleet_schemas::{Address, Field, Json, KindRef, json, kind::Shape, kinds, secret::names_a_secret};
 
 use super::{
     Config,
@@ -61,18 +61,27 @@ fn shown_term(term: &Term, names: &Names<'_>) -> Json {
 /// An entry of `kind`, or without one a document.
 fn entry(kind: Option<KindRef>, node: &Node) -> Json {
     let Value::Map(entries) = &node.value else { return value(node) };
-    let shown =
-        |key: &str, node: &Node| match kinds::sections(kind).iter().find(|(_, placement)| placement.section == key) {
-            Some((kind, placement)) => match placement.shape {
-                Shape::Keyed => node.entries().iter().map(|(key, each)| (&key.text, entry(Some(kind), each))).collect(),
-                Shape::Listed => node.items().iter().map(|each| entry(Some(kind), each)).collect(),
-                Shape::Single => entry(Some(kind), node),
-            },
-            None if kind.and_then(|kind| Field::named(&kind.fields, key)).is_some_and(|field| field.secret) => {
-                "(secret)".into()
+    let shown = |key: &str, node: &Node| match kinds::sections(kind)
+        .iter()
+        .find(|(_, placement)| placement.section == key)
+    {
+        Some((kind, placement)) => match placement.shape {
+            Shape::Keyed => node.entries().iter().map(|(key, each)| (&key.text, entry(Some(kind), each))).collect(),
+            Shape::Listed => node.items().iter().map(|each| entry(Some(kind), each)).collect(),
+            Shape::Single => entry(Some(kind), node),
+        },
+        None if kind.and_then(|kind| Field::named(&kind.fields, key)).is_some_and(|field| field.secret) => {
+            "(secret)".into()
+        }
+        None if kind.and_then(|kind| Field::named(&kind.fields, key)).is_some_and(|it| it.secret_keys_in.is_some()) => {
+            let shown = |key: &str, node| if names_a_secret(key) { "(secret)".into() } else { value(node) };
+            match &node.value {
+                Value::Map(entries) => entries.iter().map(|(key, node)| (&key.text, shown(&key.text, node))).collect(),
+                _ => "(secret)".into(),
             }
-            None => value(node),
-        };
+        }
+        None => value(node),
+    };
     entries.iter().map(|(key, node)| (&key.text, shown(&key.text, node))).collect()
 }
 

@@ -19,7 +19,7 @@ type Lowered = Result<Term, Option<Diagnostic>>;
 impl Lowering<'_> {
     pub fn field(&mut self, owner: &Resource, field: &Field, node: &Node) -> Term {
         let term = self.value(owner, field.name, &field.ty, node);
-        if term.is_secret() && !field.secret {
+        if term.is_secret() && !field.secret && field.secret_keys_in.is_none() {
             self.errors
                 .extend(node.error(format!("`{}` is not a secret field, so it cannot hold a secret", field.name)));
         }

@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{
@@ -271,9 +272,11 @@ impl Kind {
         for (field, (list, key)) in self.fields.iter().filter_map(|field| Some((field, field.first_of?))) {
             let (wanted, found) = (declared.get(list).map_or(&[][..], items), items(object.get(list)));
             let partners = self.field(list).map(|list| list.ty.element().pair(wanted, found)).unwrap_or_default();
-            let mut in_order = partners.into_iter().flatten().chain(0..found.len()).map(|at| &found[at][key]);
-            let first = in_order.find(|value| !value.is_null()).cloned().unwrap_or_default();
-            object.fields.insert(field.name.to_owned(), first);
+            let positions = partners.into_iter().flatten().chain(0..found.len()).unique();
+            let in_order: Vec<Json> = positions.map(|at| found[at].clone()).collect();
+            let first = in_order.iter().map(|each| &each[key]).find(|value| !value.is_null()).cloned();
+            object.fields.insert(field.name.to_owned(), first.unwrap_or_default());
+            object.fields.entry(list).and_modify(|found| *found = in_order.into());
         }
         object
     }

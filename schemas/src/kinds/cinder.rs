@@ -94,6 +94,7 @@ fn snapshot() -> Kind {
             description(),
             text("metadata").map().at("metadata"),
             integer("size", 0).computed(),
+            text("created_at").computed(),
         ])
         .nested("volume", "snapshots", Keyed)
         .identity(&["project", "volume", "name"])

@@ -36,6 +36,7 @@ fn image() -> Kind {
             flag("hidden").wire("os_hidden").default(false),
             text("properties").map(),
             text("tags").set(),
+            text("created_at").computed(),
             integer("size_bytes", 0).wire("size").computed(),
         ])
         .identity(&["project", "name"])

@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub fn kinds() -> Vec<Kind> {
-    vec![port(), port_security_group(), trunk()]
+    vec![port(), port_security_group(), enforced_groups(), trunk()]
 }
 
 fn port() -> Kind {
@@ -50,6 +50,7 @@ fn port() -> Kind {
             text("device_id").canonical(|id| id.as_str().unwrap_or_default().trim_start_matches("lb-").into()),
             text("vnic_type").wire("binding:vnic_type").default("normal"),
             text("host_id").wire("binding:host_id"),
+            any("binding_profile").wire("binding:profile").write_only().create_only(),
             any("profile").wire("binding:profile").computed(),
             tags(),
             text("created_at").computed(),
@@ -87,6 +88,16 @@ fn port_security_group() -> Kind {
         .inside("port", "security_groups")
         .locks(&["port"])
         .cost(150)
+}
+
+/// All the security groups of a port that may be someone else's. Only HCL declares it.
+fn enforced_groups() -> Kind {
+    let kind = Kind::new("enforced_security_groups", Neutron).rest("ports", "port", "ports").fields([
+        parent("port", "id"),
+        reference("security_groups", "security_group", "security_groups").set().aliases(&["security_group_ids"]),
+    ]);
+    // They go with the port by themselves.
+    Kind { swept_with: None, ..kind.setting(&["port"]).locks(&["port"]) }
 }
 
 fn trunk() -> Kind {

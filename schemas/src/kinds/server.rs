@@ -78,6 +78,7 @@ fn server() -> Kind {
                 .create_only()
                 .aliases(&["block_device"]),
             record("networks", nic()).list().members().required().aliases(&["network"]),
+            choice("network_mode", &["none", "auto"]).write_only().create_only(),
             reference("security_groups", "security_group", "security_groups").set().no_default().members(),
             reference("key_pair", "keypair", "key_pair").outlives().as_written().create_only().aliases(&["keypair"]),
             text("user_data").secret().create_only(),

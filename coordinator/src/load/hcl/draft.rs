@@ -66,6 +66,11 @@ impl Draft {
         }
     }
 
+    pub fn become_a(&mut self, kind: &str) -> Result<()> {
+        self.kind = kinds::named(kind).ok_or_else(|| format!("there is no kind `{kind}`"))?;
+        Ok(())
+    }
+
     pub fn id(&self) -> Value {
         Later::attribute(&self.address, "id")
     }
@@ -141,8 +146,8 @@ impl Draft {
         let spelled = key.iter().filter_map(|name| arguments.get(*name)).filter(|value| !value.is_null());
         let key: Vec<String> = spelled.map(|value| self.spell(value)).try_collect()?;
         let address = self.address.join(if key.is_empty() { kind.to_owned() } else { key.join(",") }.as_str());
-        let kind = kinds::named(kind).ok_or_else(|| format!("this release has no kind `{kind}`"))?;
-        let mut part = Self::new(address, kind, &self.type_name, span, self.scope.clone());
+        let mut part = Self::new(address, self.kind, &self.type_name, span, self.scope.clone());
+        part.become_a(kind)?;
         arguments.into_iter().for_each(|(name, value)| part.set(&name, value));
         let at = self.parts.len();
         self.parts.push(part);

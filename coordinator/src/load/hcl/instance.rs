@@ -6,6 +6,7 @@ use itertools::Itertools;
 use stackfleet_schemas::{
     Address, Field, KindRef,
     field::{Compare, Mode},
+    secret::names_a_secret,
     types::Type,
 };
 
@@ -95,6 +96,12 @@ impl Instance {
             None => false,
         };
         match (self.given.get(name).filter(|value| !is_partial(value) && value.text().as_deref() != Some("")), field) {
+            (Some(map), Some(Field { secret_keys_in: Some(_), .. })) => Ok(match map.entries() {
+                Ok(entries) => {
+                    Value::map(entries.iter().map(|(key, it)| (key, it.clone().secret_if(names_a_secret(key)))))
+                }
+                Err(_) => map.clone().secret_if(true),
+            }),
             (Some(value), _) => Ok(value.clone().secret_if(field.is_some_and(|field| field.secret))),
             (None, _) if name == "id" && self.is_one_object() => self.fields.get("id"),
             (None, Some(field)) if is_readable(&field) => self.field(field),
@@ -120,7 +127,7 @@ impl Instance {
             return self.fields.get(field.name);
         }
         let added = references.map(|name| format!("{name}_id = lookup(each, \"{name}\", null)")).join(", ");
-        self.compute(&format!("[for each in self.{} : merge(each, {{{added}}})]", field.name))
+        self.compute(&format!("[for each in self.{}[*] : merge(each, {{{added}}})]", field.name))
     }
 }
 

@@ -130,6 +130,19 @@ variable "images" {
   }))
 }
 
+variable "sharetypes" {
+  default = {}
+  type    = map(object({ description = optional(string), extra_specs = map(string), is_public = optional(bool, true) }))
+}
+
+variable "sharetypes_access" {
+  default = {}
+  type = map(object({
+    project = optional(string), project_id = optional(string)
+    share_type_id = optional(string), sharetype_name = optional(string)
+  }))
+}
+
 locals {
   project_ids = { for key, project in openstack_identity_project_v3.project : key => project.id }
   group_ids   = { for key, group in openstack_identity_group_v3.group : key => group.id }
@@ -277,6 +290,22 @@ resource "openstack_images_image_v2" "image" {
   for_each = var.images
   name     = each.key
   _        = each.value
+}
+
+resource "openstack_sharedfilesystem_sharetype_v2" "sharetypes" {
+  for_each = var.sharetypes
+  name     = each.key
+  _        = each.value
+}
+
+resource "openstack_sharedfilesystem_sharetype_access_v2" "sharetypes_access" {
+  for_each   = var.sharetypes_access
+  project_id = try(local.project_ids[each.value.project], coalesce(each.value.project, each.value.project_id), null)
+  share_type_id = try(
+    openstack_sharedfilesystem_sharetype_v2.sharetypes[each.value.sharetype_name].id,
+    coalesce(each.value.sharetype_name, each.value.share_type_id),
+    null,
+  )
 }
 
 output "projects" { value = openstack_identity_project_v3.project }

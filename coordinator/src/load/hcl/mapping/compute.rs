@@ -10,7 +10,7 @@ use crate::load::hcl::{
     value::{Entries, Value},
 };
 
-const NICS: &str = r#"[for at, nic in try(given.network, [for each in self.networks : {}]) : merge({
+const NICS: &str = r#"[for at, nic in try(given.network, [for each in self.networks[*] : {}]) : merge({
     uuid = self.networks[at].network
     port = at == 0 ? self.port : self.networks[at].port
     mac = self.networks[at].mac

@@ -1,6 +1,6 @@
 //! Keystone's resource types.
 
-use stackfleet_schemas::{json, kinds};
+use stackfleet_schemas::json;
 
 use super::Row;
 use crate::load::hcl::{
@@ -29,7 +29,7 @@ pub fn rows() -> Vec<Row> {
 
 fn project_or_domain(draft: &mut Draft) -> Result<()> {
     if draft.take_flag("is_domain")? {
-        draft.kind = kinds::named("domain").unwrap_or(draft.kind);
+        draft.become_a("domain")?;
     }
     Ok(())
 }

@@ -108,7 +108,7 @@ impl Mapping {
         self.row.rewrite(draft)?;
         self.row.defaults.iter().for_each(|(name, value)| draft.set_default(name, value.clone().into()));
         leave_inherited_out(draft);
-        Ok(())
+        set_secret_keys_apart(draft)
     }
 
     /// The expression for an attribute that is no field.
@@ -137,7 +137,7 @@ impl Mapping {
             ensure!(is_known, "`{name}` is not an argument of `{}` whose changes can be ignored", draft.type_name);
             return Ok(Vec::new());
         };
-        let twin = draft.kind.field(&format!("sensitive_{}", field.name));
+        let twin = draft.kind.field(&field.secret_keys_in.map_or(format!("sensitive_{}", field.name), str::to_owned));
         Ok([field].into_iter().chain(twin).map(|field| field.name.to_owned()).collect())
     }
 }
@@ -150,6 +150,22 @@ fn take_region(draft: &mut Draft) -> Result<()> {
         };
         // Keystone is one for all regions.
         draft.controls.region = Some(name).filter(|_| draft.kind.is_regional());
+    }
+    Ok(())
+}
+
+/// One sensitive value in a map such as `driver_info` need not hide the others.
+fn set_secret_keys_apart(draft: &mut Draft) -> Result<()> {
+    for (name, secret_field) in draft.kind.fields.iter().filter_map(|field| Some((field.name, field.secret_keys_in?))) {
+        match draft.get(name).filter(|map| map.all_marks().secret).map(Value::entries) {
+            None => {}
+            Some(Err(_)) => draft.rewrite(name, secret_field, "it")?,
+            Some(Ok(entries)) => {
+                let (secret, open): (Vec<_>, Vec<_>) = entries.into_iter().partition(|(_, it)| it.all_marks().secret);
+                draft.set(name, Value::map(open));
+                draft.set(secret_field, Value::map(secret));
+            }
+        }
     }
     Ok(())
 }

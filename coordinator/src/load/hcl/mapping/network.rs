@@ -15,6 +15,8 @@ pub fn rows() -> Vec<Row> {
     vec![
         Row::new("networking_subnet").renames("dhcp_enabled", "enable_dhcp"),
         Row::new("networking_addressscope").default("ip_version", 4),
+        // The prefixes say it.
+        Row::new("networking_subnetpool").inert(&["ip_version"]),
         Row::new("networking_router")
             .renames("external_gateway", "external_network_id")
             .inert(&["vendor_options"])
@@ -33,12 +35,7 @@ pub fn rows() -> Vec<Row> {
             .attribute("binding", "[{host_id = self.host_id, vnic_type = self.vnic_type}]")
             .adapt(|draft| draft.flatten("binding"))
             .adapt_search(|draft| draft.rewrite("fixed_ip", "fixed_ips", "[{ip_address = it}]")),
-        Row::new("networking_port_secgroup_associate").kind("port_security_group").only_unset(&["enforce"]).adapt(
-            |draft| {
-                draft.rewrite("security_group_ids", "groups", "[for id in it : {security_group_id = id}]")?;
-                only_children(draft, "groups", "port_id", &["security_group_id"])
-            },
-        ),
+        Row::new("networking_port_secgroup_associate").kind("port_security_group").adapt(port_groups),
         Row::new("networking_secgroup").kind("security_group"),
         Row::new("networking_secgroup_rule").kind("security_group_rule").adapt(rule),
         Row::new("networking_qos_bandwidth_limit_rule").kind("bandwidth_limit_rule"),
@@ -46,6 +43,14 @@ pub fn rows() -> Vec<Row> {
         Row::new("networking_qos_minimum_bandwidth_rule").kind("minimum_bandwidth_rule"),
         Row::new("networking_rbac_policy").adapt(rbac_policy),
     ]
+}
+
+fn port_groups(draft: &mut Draft) -> Result<()> {
+    if draft.take_flag("enforce")? {
+        return draft.become_a("enforced_security_groups");
+    }
+    draft.rewrite("security_group_ids", "groups", "[for id in it : {security_group_id = id}]")?;
+    only_children(draft, "groups", "port_id", &["security_group_id"])
 }
 
 fn rule(draft: &mut Draft) -> Result<()> {

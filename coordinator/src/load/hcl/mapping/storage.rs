@@ -8,7 +8,7 @@ pub fn rows() -> Vec<Row> {
         Row::new("blockstorage_volume")
             .inert(&["enable_online_resize"])
             .only_unset(&["multiattach"])
-            .attribute("attachment", "[for each in self.attachments : merge(each, {instance_id = each.server_id})]"),
+            .attribute("attachment", "[for each in self.attachments[*] : merge(each, {instance_id = each.server_id})]"),
         Row::new("blockstorage_snapshot").inert(&["force"]),
         Row::new("blockstorage_volume_backup").kind("backup").inert(&["force"]),
         Row::new("blockstorage_volume_attach")
