@@ -2,19 +2,12 @@
 
 import base64
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import yaml
-from harness.lab import ROOT
-
-
-def use(stack, example):
-    leftovers = shutil.ignore_patterns("*.ledger.jsonl")
-    shutil.copytree(ROOT / "examples" / example, stack.folder, ignore=leftovers, dirs_exist_ok=True)
 
 
 def ansible(stack, program, *arguments):
@@ -48,7 +41,7 @@ def inventories(stack):
 
 def test_research(stack, cloud):
     before = cloud.census()
-    use(stack, "research")
+    stack.use_example("research")
     stack.environment["ADA_PASSWORD"] = "for the example"
     stack.apply()
     assert cloud.members("physics-members") == ["ada", "emmy"]
@@ -59,7 +52,7 @@ def test_research(stack, cloud):
 @pytest.mark.both_modes
 def test_tenants_from_a_spreadsheet(stack, cloud, proxy):
     before = cloud.census()
-    use(stack, "tenants")
+    stack.use_example("tenants")
     outputs = stack.apply().json["outputs"]
     project = cloud.one("projects", "chemistry")["id"]
     assert sorted(server["name"] for server in cloud.all("servers", tenant_id=project, status="ACTIVE")) == [
@@ -90,7 +83,7 @@ def test_tenants_from_a_spreadsheet(stack, cloud, proxy):
 
 def test_two_subnets(stack, cloud):
     before = cloud.census()
-    use(stack, "two-subnets")
+    stack.use_example("two-subnets")
     assert "apply first" in stack.run("output", code=1).stderr
     # Only planned: its floating IPs are data, and nothing may connect to them.
     assert {"waits.db", "commands.ping"} < set(stack.plan(None, "--var", "configure=true").actions)

@@ -14,7 +14,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests/lab"))
 
-from openstack_lab import site, snapshot  # noqa: E402
+from openstack_lab import backends, site, snapshot  # noqa: E402
 
 PREFIXES = {
     **{"keystone": "/v3", "neutron": "/v2.0", "nova": "/v2.1", "cinder": "/v3", "glance": "/v2", "manila": "/v2"},
@@ -91,6 +91,11 @@ def emptied() -> Iterator[None]:
         fcntl.flock(lock, fcntl.LOCK_EX)
         reset()
         yield
+
+
+def sql(statements: str) -> str:
+    """For what no API shows or does, such as a stored password, or a node's failure."""
+    return backends.sql(statements).strip()
 
 
 def reset() -> None:

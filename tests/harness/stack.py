@@ -1,6 +1,7 @@
 """One config, and the binary run against it as an operator would."""
 
 import json
+import shutil
 import subprocess
 import textwrap
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from .lab import ROOT
 from .proxy import Proxy
 
 
@@ -50,6 +52,10 @@ class Stack:
     def write(self, config: str | dict[str, Any], name: str = "main.yaml") -> None:
         text = textwrap.dedent(config) if isinstance(config, str) else yaml.safe_dump(config)
         (self.folder / name).write_text(text)
+
+    def use_example(self, name: str) -> None:
+        leftovers = shutil.ignore_patterns("*.ledger.jsonl")
+        shutil.copytree(ROOT / "examples" / name, self.folder, ignore=leftovers, dirs_exist_ok=True)
 
     def start(self, *arguments: str) -> subprocess.Popen[str]:
         pipe = subprocess.PIPE

@@ -45,7 +45,7 @@ impl Driver for Deployment {
 
     async fn create(&self, at: &Endpoint<'_>, declared: &Fields) -> Result<Object> {
         let mut walk = Walk::start(at, text(declared, "node")).await?;
-        let is_claimed = walk.node.get("instance_uuid").is_string() && walk.node.get("allocation_uuid").is_null();
+        let is_claimed = walk.node.get("instance_uuid").is_string() && walk.allocation().await?.is_none();
         if is_claimed || !walk.reach(Target::Available).await? {
             return Err(walk.error("is in use by someone else"));
         }
@@ -85,10 +85,7 @@ impl Driver for Deployment {
         };
         at.accept(&deployment.id);
         let allocations = at.of_kind("baremetal_allocation")?;
-        let allocation = match walk.node.get("allocation_uuid").as_str() {
-            Some(id) => at.service.send_if_present(Request::get(allocations.path_of(id))).await?,
-            None => None,
-        };
+let allocation = walk.allocation().await?;
         walk.reach(Target::Undeployed).await?;
         let Some(allocation) = allocation else { return Ok(()) };
         let kept = ["uuid", "name", "resource_class", "traits", "extra", "owner"].into_iter();

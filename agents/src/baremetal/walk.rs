@@ -10,7 +10,7 @@ use crate::{
 
 /// What a walk goes by.
 const KEYS: &str = "uuid,name,provision_state,target_provision_state,provision_updated_at,power_state,\
-    target_power_state,last_error,instance_uuid,allocation_uuid,maintenance,maintenance_reason,fault,extra,\
+    target_power_state,last_error,instance_uuid,maintenance,maintenance_reason,fault,extra,\
     inspection_finished_at";
 
 /// Those keys of each node, under Ironic's own names. The whole node costs Ironic several times as much.
@@ -56,6 +56,12 @@ impl<'a> Walk<'a> {
 
     pub fn path(&self, below: &str) -> String {
         format!("{}/{below}", self.nodes.path_of(&self.node.id))
+    }
+
+    /// The allocation that holds the node, as Ironic sends it. It takes the place of an instance.
+    pub async fn allocation(&self) -> Result<Option<Json>> {
+        let Some(id) = self.node.get("instance_uuid").as_str() else { return Ok(None) };
+        self.nodes.service.send_if_present(Request::get(self.nodes.of_kind("baremetal_allocation")?.path_of(id))).await
     }
 
     pub fn error(&self, what: &str) -> Error {

@@ -1,15 +1,28 @@
 //! Where Neutron's JSON for networks, subnets and their sharing differs from our fields.
 
-use stackfleet_schemas::{Json, Object, items, json, kinds::neutron::SHAREABLE, plain, types::parse_cidr};
+use std::time::Duration;
 
-use crate::driver::{Driver, wire};
+use async_trait::async_trait;
+use stackfleet_schemas::{Fields, Json, Object, items, json, kinds::neutron::SHAREABLE, plain, types::parse_cidr};
+
+use crate::{
+    driver::{Driver, Endpoint, rest, wire},
+    openstack::{Result, retry::Retry},
+};
+
+const PORT_LAG: Duration = Duration::from_secs(30);
 
 const PROVIDER: &[&str] = &["provider:network_type", "provider:physical_network", "provider:segmentation_id"];
 
 /// A network with one segment has that segment's keys as its own.
 pub struct Network;
 
+#[async_trait]
 impl Driver for Network {
+    async fn delete(&self, at: &Endpoint<'_>, network: &Object, _: &Fields) -> Result<()> {
+        delete_once_free(at, &network.id).await
+    }
+
     fn extra_keys(&self) -> &'static [&'static str] {
         PROVIDER
     }
@@ -30,9 +43,26 @@ impl Driver for Network {
     }
 }
 
+/// On Platform9 a server's ports hold their addresses for a moment after the server has gone.
+async fn delete_once_free(at: &Endpoint<'_>, id: &str) -> Result<()> {
+    let mut retry = Retry::new();
+    loop {
+        match rest::delete(at, id).await {
+            Err(error)
+                if error.status() == Some(409) && at.service.is_platform9().await? && retry.within(PORT_LAG).await => {}
+            deleted => return deleted,
+        }
+    }
+}
+
 pub struct Subnet;
 
+#[async_trait]
 impl Driver for Subnet {
+    async fn delete(&self, at: &Endpoint<'_>, subnet: &Object, _: &Fields) -> Result<()> {
+        delete_once_free(at, &subnet.id).await
+    }
+
     fn received(&self, wire: &mut Json) {
         wire["no_gateway"] = wire["gateway_ip"].is_null().into();
         wire["prefixlen"] = wire["cidr"].as_str().and_then(parse_cidr).map(|cidr| cidr.prefix_len()).into();

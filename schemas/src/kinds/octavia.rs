@@ -201,6 +201,8 @@ fn l7_policy() -> Kind {
         ])
         .nested("listener", "l7_policies", Keyed)
         .identity(&["listener", "name"])
+        // A change of action resets it.
+        .resends(&["redirect_http_code"])
 }
 
 fn l7_rule() -> Kind {
