@@ -29,6 +29,11 @@ def test_every_kind_has_a_scenario_that_updates_each_of_its_updatable_fields():
     assert covered == declared
 
 
+def test_the_table_of_coverage_has_every_kind():
+    listed = set(re.findall(r"`(\w+)`", (lab.ROOT / "docs/coverage.md").read_text()))
+    assert listed == {scenario.kind for scenario in SCENARIOS}
+
+
 def contains(found, wanted):
     if isinstance(wanted, dict):
         return isinstance(found, dict) and all(contains(found.get(key), each) for key, each in wanted.items())

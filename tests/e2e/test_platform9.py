@@ -80,7 +80,8 @@ def test_a_config_that_a_host_still_has_is_never_deleted(resmgr, stack, proxy):
     stranger.config = resmgr.hosts[0].config
     assert stranger.id in stack.run("destroy", "--auto-approve", code=1).text
     relabelled = CONFIG | {"hosts": ["hv1.example.org"], "network_labels": {"physnet1": "eth1", "physnet2": "eth0"}}
-    assert stack.plan(REGION | {"host_configs": {"h": relabelled}}).actions["host_configs.h"] == "replace"
+    stack.write(REGION | {"host_configs": {"h": relabelled}})
+    assert stack.run("plan", "--json", code=1).actions["host_configs.h"] == "replace"
     stack.run("apply", "--auto-approve", code=1)
     assert list(resmgr.configs) == [stranger.config] == [resmgr.hosts[0].config]
 

@@ -13,6 +13,9 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests/lab"))
+# Each of pytest-xdist's workers has a lab of its own.
+LANE = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+os.environ["LAB_PORT"] = str(int(os.environ.get("LAB_PORT", "15000")) + 100 * LANE)
 
 from openstack_lab import backends, site, snapshot  # noqa: E402
 

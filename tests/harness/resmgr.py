@@ -18,7 +18,20 @@ MARKERS = {
     "persistent-storage": "pf9-cindervolume-base",
     "dns": "pf9-designate",
 }
-BLUEPRINT_KEYS = ["name", "networkingType", "enableDistributedRouting", "dnsDomainName", "virtualNetworking", "imageLibraryStorage", "vmStorage", "imageLibrarySharedStorage", "instanceSharedStorage", "vncFloatingIp", "storageBackends", "imageLibraryStores"]
+BLUEPRINT_KEYS = [
+    "name",
+    "networkingType",
+    "enableDistributedRouting",
+    "dnsDomainName",
+    "virtualNetworking",
+    "imageLibraryStorage",
+    "vmStorage",
+    "imageLibrarySharedStorage",
+    "instanceSharedStorage",
+    "vncFloatingIp",
+    "storageBackends",
+    "imageLibraryStores",
+]
 INTERFACES = ("mgmt", "vmConsole", "hostLiveness", "tunneling", "imagelib")
 
 

@@ -8,8 +8,8 @@ use crate::{
     openstack::{Error, Request, Result},
 };
 
-/// What a walk goes by.
-const KEYS: &str = "uuid,name,provision_state,target_provision_state,provision_updated_at,power_state,\
+/// What a walk goes by. Without `owner`, Ironic hides `last_error` from the project that owns the node.
+const KEYS: &str = "uuid,name,owner,provision_state,target_provision_state,provision_updated_at,power_state,\
     target_power_state,last_error,instance_uuid,maintenance,maintenance_reason,fault,extra,\
     inspection_finished_at";
 

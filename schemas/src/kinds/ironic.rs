@@ -182,7 +182,7 @@ fn deployment() -> Kind {
         "user_data_url_headers", "network_data", "metadata",
     ];
     ironic("baremetal_deployment", "nodes")
-        .list_path("nodes?fields=uuid,provision_state,last_error")
+        .list_path("nodes?fields=uuid,owner,provision_state,last_error")
         .unfiltered()
         .section("baremetal_deployments", Keyed)
         .fields([
