@@ -23,8 +23,8 @@ acl_public_routes = /, /v1
 def configure() -> None:
     pipeline = config_file("cloudkitty").with_name("api_paste.ini")
     pipeline.write_text(_PIPELINE)
-    sections = {"DEFAULT": {"api_paste_config": pipeline}, "storage": {"version": 1, "backend": "sqlalchemy"}}
-    write_config("cloudkitty", sections)
+    storage = {"version": 1, "backend": "sqlalchemy"}
+    write_config("cloudkitty", {"DEFAULT": {"api_paste_config": pipeline}, "storage": storage})
 
 
 def migrate() -> None:
