@@ -5,7 +5,13 @@ use std::{path::PathBuf, time::Duration};
 use clap::{ArgAction, Args, Parser, Subcommand};
 use stackfleet_schemas::{Address, Agent};
 
-use crate::{import::Filter, load::Variables, report::Document, settings::Flags};
+use crate::{
+    commands::{ledger::LedgerCommand, runs::RunsArgs, setup::FleetCommand},
+    import::Filter,
+    load::Variables,
+    report::Document,
+    settings::Flags,
+};
 
 /// Makes an OpenStack cloud match a config.
 #[derive(Parser)]
@@ -35,6 +41,11 @@ pub enum Command {
     Output(OutputArgs),
     /// Print the stack's servers as an Ansible inventory
     Inventory(InventoryArgs),
+    /// Show, export or move a stack's ledger, or drop entries from it
+    #[command(subcommand)]
+    Ledger(LedgerCommand),
+    /// List a stack's past runs, or show one's report
+    Runs(RunsArgs),
     /// Follow the fleet's events
     Events(EventsArgs),
     /// Serve one group of services to the fleet
@@ -42,7 +53,10 @@ pub enum Command {
         /// identity, network, compute, storage or baremetal
         service: Agent,
     },
-    /// Show the agents that are running, and name those that are not
+    /// Set up a secured fleet
+    #[command(subcommand)]
+    Fleet(FleetCommand),
+    /// Show each agent's version, load, queue and APIs, and name those that are not running
     Status {
         /// Print one JSON document
         #[arg(long)]
@@ -53,6 +67,10 @@ pub enum Command {
         /// Where to write the private half, for the agents' `seal_key_file`
         file: PathBuf,
     },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command
+    ManPages { folder: PathBuf },
 }
 
 #[derive(Args)]

@@ -12,6 +12,7 @@ mod model;
 mod observed;
 mod plan;
 mod report;
+mod secured;
 mod settings;
 mod telemetry;
 

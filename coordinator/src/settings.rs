@@ -1,6 +1,12 @@
 //! How this process runs: a file, then the environment, then flags.
 
-use std::{env, net::SocketAddr, num::NonZero, path::PathBuf, time::Duration};
+use std::{
+    env,
+    net::SocketAddr,
+    num::NonZero,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::Context;
 use config::{Config, Environment, File, FileFormat};
@@ -8,10 +14,11 @@ use etcetera::BaseStrategy;
 use serde::Deserialize;
 use stackfleet_agents::{fleet::NatsOptions, openstack::Tuning};
 
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 13] = [
     "nats",
     "nats_credentials_file",
     "nats_ca_file",
+    "replicas",
     "cloud",
     "region",
     "parallelism",
@@ -29,6 +36,7 @@ pub struct Settings {
     nats: Option<String>,
     nats_credentials_file: Option<PathBuf>,
     nats_ca_file: Option<PathBuf>,
+    replicas: Option<NonZero<u8>>,
     pub cloud: Option<String>,
     pub region: Option<String>,
     parallelism: NonZero<u16>,
@@ -60,6 +68,17 @@ pub struct Flags {
     parallelism: Option<NonZero<u16>>,
 }
 
+/// A path in a file is relative to that file, so that a role's folder works wherever it is copied to.
+fn read_file(path: &Path) -> anyhow::Result<Config> {
+    let file = Config::builder().add_source(File::from(path).format(FileFormat::Toml)).build()?;
+    let mut resolved = Config::builder().add_source(file.clone());
+    for key in KEYS.into_iter().filter(|key| key.ends_with("_file")) {
+        let named = file.get_string(key).ok().map(|named| path.with_file_name("").join(named));
+        resolved = resolved.set_override_option(key, named.as_deref().and_then(Path::to_str))?;
+    }
+    Ok(resolved.build()?)
+}
+
 impl Settings {
     pub fn load(flags: &Flags) -> anyhow::Result<Self> {
         let home = etcetera::choose_base_strategy()?;
@@ -67,10 +86,9 @@ impl Settings {
         let named = flags.settings.clone().or(variable("STACKFLEET_SETTINGS").map(PathBuf::from));
         let usual =
             [PathBuf::from("/etc/stackfleet/settings.toml"), home.config_dir().join("stackfleet/settings.toml")];
-        let files: Vec<_> = match named {
-            Some(path) => vec![File::from(path).format(FileFormat::Toml)],
-            None => usual.map(|path| File::from(path).required(false)).into(),
-        };
+        let paths = named.map_or_else(|| usual.into_iter().filter(|path| path.is_file()).collect(), |path| vec![path]);
+        let files = paths.iter().map(|path| read_file(path)).collect::<Result<Vec<_>, _>>();
+        let files = files.context("cannot read the settings")?;
         let openstack = [("cloud", "OS_CLOUD"), ("region", "OS_REGION_NAME")].map(|(key, name)| (key, name.to_owned()));
         let own = KEYS.map(|key| (key, format!("STACKFLEET_{}", key.to_uppercase())));
         let environment =
@@ -97,6 +115,7 @@ impl Settings {
             url,
             credentials_file: self.nats_credentials_file.clone(),
             ca_file: self.nats_ca_file.clone(),
+            replicas: self.replicas.map(|count| count.get().into()),
         })
     }
 

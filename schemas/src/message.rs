@@ -12,6 +12,17 @@ use crate::{Agent, Api, Fields, KindRef, Microversion, Object, field::Fallback, 
 /// Raised when old and new messages stop being interchangeable.
 pub const PROTOCOL: u32 = 2;
 
+/// Names the protocol on each task, survey and reply.
+pub const PROTOCOL_HEADER: &str = "Stackfleet-Protocol";
+
+/// What either side says when the two differ.
+pub fn mismatch(agent: Agent, place: &Place, agents: u32, coordinators: u32) -> String {
+    let older = if agents < coordinators { "agent" } else { "coordinator" };
+    format!(
+        "the {agent} agent for {place} speaks protocol {agents}, and the coordinator {coordinators}; upgrade the {older}"
+    )
+}
+
 pub fn encode(message: &impl Serialize) -> Result<Vec<u8>, rmp_serde::encode::Error> {
     // Named fields let a message gain a field without breaking its readers.
     rmp_serde::to_vec_named(message)
@@ -58,6 +69,24 @@ impl Caller {
     }
 }
 
+/// A question to every agent.
+#[derive(Serialize, Deserialize)]
+pub struct RollCall {
+    /// Ends the subject of each answer.
+    pub id: String,
+    /// Whether to try the APIs first.
+    pub probe: bool,
+}
+
+/// The part of a [`Presence`] that no protocol may change.
+#[derive(Deserialize)]
+pub struct Greeting {
+    pub agent: Agent,
+    pub place: Place,
+    pub version: String,
+    pub protocol: u32,
+}
+
 /// An agent's answer to a roll call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Presence {
@@ -66,7 +95,11 @@ pub struct Presence {
     pub caller: Caller,
     pub version: String,
     pub protocol: u32,
+    /// Which of the agent's replicas it is.
+    pub instance: String,
     pub running_tasks: usize,
+    /// Each API that it tried, with what is wrong there.
+    pub faults: BTreeMap<Api, Option<String>>,
 }
 
 /// A request to read. It never writes.

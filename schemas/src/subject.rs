@@ -8,11 +8,23 @@ pub const TASK_STREAM: &str = "STACKFLEET_TASKS";
 pub const TASKS: &str = "stackfleet.task.>";
 pub const REPORT_STREAM: &str = "STACKFLEET_REPORTS";
 pub const REPORTS: &str = "stackfleet.report.>";
+pub const CLAIM_STREAM: &str = "STACKFLEET_CLAIMS";
+pub const CLAIMS: &str = "stackfleet.claim.>";
+pub const RUN_STREAM: &str = "STACKFLEET_RUNS";
+pub const RUNS: &str = "stackfleet.run.>";
+/// Of each stack.
+pub const RUNS_KEPT: usize = 100;
 pub const LEASE_BUCKET: &str = "stackfleet_leases";
+pub const LEASE_STREAM: &str = "KV_stackfleet_leases";
 pub const LEDGER_BUCKET: &str = "stackfleet_ledgers";
+pub const LEDGER_STREAM: &str = "KV_stackfleet_ledgers";
 pub const FILE_BUCKET: &str = "stackfleet_files";
-/// Every agent answers here.
+pub const FILE_STREAM: &str = "OBJ_stackfleet_files";
+/// Every agent listens here.
 pub const ROLL_CALL: &str = "stackfleet.presence";
+pub const ROLL_ANSWERS: &str = "stackfleet.present.>";
+pub const PRESENCES: &str = "stackfleet.presence.>";
+pub const SURVEYS: &str = "stackfleet.survey.>";
 
 /// Text as one token of a subject, a KV key or a consumer's name. Different texts stay different.
 pub fn token(text: &str) -> String {
@@ -23,12 +35,17 @@ pub fn token(text: &str) -> String {
     }
 }
 
-fn route(place: &Place, agent: Agent) -> String {
+pub fn route(place: &Place, agent: Agent) -> String {
     format!("{}.{}.{agent}", token(&place.cloud), token(&place.region))
 }
 
 pub fn presence(place: &Place, agent: Agent) -> String {
     format!("stackfleet.presence.{}", route(place, agent))
+}
+
+/// Not an inbox, since one request cannot have answers from several NATS accounts.
+pub fn roll_answer(route: &str, call: &str) -> String {
+    format!("stackfleet.present.{route}.{call}")
 }
 
 pub fn survey(place: &Place, agent: Agent) -> String {
@@ -67,8 +84,28 @@ pub fn file(stack: &str, digest: &str) -> String {
     format!("{}/{}", token(stack), token(digest))
 }
 
-pub fn reports(stack: &str, epoch: u64) -> String {
-    format!("stackfleet.report.{}.{epoch}", token(stack))
+pub fn reports(stack: &str, epoch: u64, route: &str) -> String {
+    format!("stackfleet.report.{}.{epoch}.{route}", token(stack))
+}
+
+pub fn reports_of_agent(place: &Place, agent: Agent) -> String {
+    format!("stackfleet.report.*.*.{}", route(place, agent))
+}
+
+pub fn claim(place: &Place, agent: Agent, task: &str) -> String {
+    format!("stackfleet.claim.{}.{}", route(place, agent), token(task))
+}
+
+pub fn claims_of_agent(place: &Place, agent: Agent) -> String {
+    format!("stackfleet.claim.{}.*", route(place, agent))
+}
+
+pub fn lease(stack: &str) -> String {
+    format!("$KV.{LEASE_BUCKET}.{}", token(stack))
+}
+
+pub fn runs(stack: &str) -> String {
+    format!("stackfleet.run.{}", token(stack))
 }
 
 #[cfg(test)]

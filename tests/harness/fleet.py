@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 AGENTS = ("identity", "network", "compute", "storage", "baremetal")
+NATS_SERVER = shutil.which("nats-server") or "/usr/sbin/nats-server"
 
 T = TypeVar("T")
 
@@ -27,18 +28,25 @@ class Fleet:
         self.binary, self.folder, self.environment = binary, folder, environment
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         folder.mkdir()
-        server = shutil.which("nats-server") or "/usr/sbin/nats-server"
-        self._spawn("nats", [server, "-a", "127.0.0.1", "-p", "-1", "-js", "-sd", ".", "--ports_file_dir", "."])
+        try:
+            self._bring_up()
+        except BaseException:
+            self.close()
+            raise
+
+    def _bring_up(self) -> None:
+        folder = self.folder
+        self._spawn("nats", [NATS_SERVER, "-a", "127.0.0.1", "-p", "-1", "-js", "-sd", ".", "--ports_file_dir", "."])
         ports = wait_until(lambda: "".join(path.read_text() for path in folder.glob("*.ports")))
         self.url: str = json.loads(ports)["nats"][0]
-        keygen = [str(binary), "keygen", str(folder / "seal.key")]
+        keygen = [str(self.binary), "keygen", str(folder / "seal.key")]
         self.seal_to = subprocess.run(keygen, check=True, capture_output=True, text=True).stdout.strip()
         self.start(*AGENTS)
 
-    def _spawn(self, name: str, command: list[str], **extra: str) -> None:
+    def _spawn(self, name: str, command: list[str], within: str = ".", **extra: str) -> None:
         with (self.folder / f"{name}.log").open("wb") as log:
             environment = {**self.environment, **extra}
-            self.processes[name] = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=log, stderr=log)
+            self.processes[name] = subprocess.Popen(command, cwd=self.folder / within, env=environment, stdout=log, stderr=log)
 
     def start(self, *agents: str, region: str = "") -> None:
         for agent in agents:

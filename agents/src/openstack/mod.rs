@@ -3,6 +3,7 @@
 mod catalog;
 mod client;
 mod error;
+mod health;
 mod login;
 mod paging;
 mod profile;

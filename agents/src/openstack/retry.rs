@@ -18,6 +18,11 @@ impl Retry {
         Self::with_pauses_up_to(Duration::from_secs(4))
     }
 
+    /// For what is cheap to ask, and holds up a run.
+    pub fn brisk() -> Self {
+        Self::with_pauses_up_to(Duration::from_millis(500))
+    }
+
     /// For what takes minutes.
     pub fn patient() -> Self {
         Self::with_pauses_up_to(Duration::from_secs(10))

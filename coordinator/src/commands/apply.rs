@@ -15,7 +15,7 @@ use crate::{
     Exit,
     cli::{ApplyArgs, DestroyArgs, RunArgs},
     execute::{self, Run},
-    ledger::{Header, Record, Writer},
+    ledger::{Header, Record, Writer, history::PastRun, unix_time},
     plan::Plan,
     report::{self, Feed, Outcome, Progress},
     settings::Settings,
@@ -137,6 +137,7 @@ pub(super) async fn carry_out<'a>(
 ) -> (Outcome<'a>, anyhow::Result<()>) {
     let Session { hands, key, ledger, tuning, .. } = session;
     let origin = &job.config.origin;
+    let started_at = unix_time();
     let mut progress = Progress::new(&origin.stack, plan);
     let feed = Feed::start(hands, &origin.stack, plan, command, writer.epoch());
     let header = Some(Header::new(origin, &hands.cloud.caller.cloud_id, &hands.cloud.place))
@@ -151,6 +152,12 @@ pub(super) async fn carry_out<'a>(
         result = execute::execute(run, writer, header.map(Record::Header).into_iter().collect(), &mut tell).await;
     }
     let outcome = progress.finish(result.as_ref().cloned().unwrap_or_default());
+    if result.is_ok() || outcome.has_begun() {
+        let run = PastRun::new(command, started_at, result.is_ok() && outcome.succeeded(), outcome.account());
+        if let Err(error) = writer.remember(run).await {
+            report::notice(&format!("This run is missing from `stackfleet runs`: {error:#}"));
+        }
+    }
     feed.finish(&outcome, result.as_ref().err()).await;
     (outcome, result.map(drop))
 }

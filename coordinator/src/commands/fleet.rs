@@ -1,19 +1,18 @@
-//! The commands that run and inspect a fleet.
+//! The commands that run an agent, and make its key.
 
 use std::{fs, path::Path, sync::Arc};
 
-use anyhow::{Context, ensure};
-use itertools::Itertools;
+use anyhow::Context;
 use stackfleet_agents::{
     Worker,
     fleet::{self, Nats},
 };
-use stackfleet_schemas::{Agent, json, secret::SealKey};
+use stackfleet_schemas::{Agent, secret::SealKey};
 
 use crate::{
     Exit,
-    ledger::fingerprint::write_new_private,
-    link::{fleet::roll_call, in_process::log_in},
+    ledger::{fingerprint::write_new_private, this_process},
+    link::in_process::log_in,
     report,
     settings::Settings,
     telemetry::prometheus,
@@ -31,62 +30,7 @@ pub async fn agent(agent: Agent, settings: &Settings) -> anyhow::Result<Exit> {
     let (client, cloud) = log_in(settings, None).await?;
     let nats = Nats::connect(&options).await?;
     let worker = Worker::new(client, cloud.place, seal_key, Arc::new(nats.clone()));
-    fleet::serve(agent, worker, nats, super::stop_signal()?).await?;
-    Ok(Exit::Success)
-}
-
-pub async fn status(as_json: bool, settings: &Settings) -> anyhow::Result<Exit> {
-    let Some(options) = settings.nats() else {
-        let (_, cloud) = log_in(settings, None).await?;
-        let services =
-            cloud.caller.apis.get(&cloud.place.region).into_iter().flatten().map(ToString::to_string).collect_vec();
-        let text = format!(
-            "The agents run in process. {} offers {}.\n",
-            report::printable(&cloud.place.to_string()),
-            services.join(", ")
-        );
-        let document = json!({"mode": "in process", "cloud": cloud.place.cloud, "region": cloud.place.region, "services": services});
-        return report::print(&if as_json { format!("{document:#}\n") } else { text }).map(|()| Exit::Success);
-    };
-    let mut present = roll_call(&Nats::connect(&options).await?).await?;
-    present.sort_by_key(|presence| (presence.place.clone(), presence.agent));
-    let places = present
-        .iter()
-        .map(|presence| &presence.place)
-        .dedup()
-        .filter(|place| settings.cloud.as_ref().is_none_or(|cloud| *cloud == place.cloud))
-        .collect_vec();
-    let is_missing = |agent: &Agent| {
-        places.is_empty()
-            || places.iter().any(|place| !present.iter().any(|each| each.agent == *agent && each.place == **place))
-    };
-    let missing = Agent::ALL.into_iter().filter(is_missing).collect_vec();
-
-    if as_json {
-        let agents = present.iter().map(|each| {
-            json!({"agent": each.agent, "cloud": each.place.cloud, "region": each.place.region, "version": each.version, "running_tasks": each.running_tasks})
-        });
-        report::print(&format!(
-            "{:#}\n",
-            json!({"mode": "fleet", "agents": agents.collect_vec(), "missing": missing})
-        ))?;
-    } else {
-        let rows = present.iter().map(|each| {
-            format!(
-                "{:<10} {:<8} {:>5}  {}\n",
-                each.agent,
-                report::printable(&each.version),
-                each.running_tasks,
-                report::printable(&each.place.to_string())
-            )
-        });
-        report::print(&format!("AGENT      VERSION  TASKS  CLOUD\n{}", rows.collect::<String>()))?;
-    }
-    ensure!(
-        missing.is_empty(),
-        "not answering: {}; start each with `stackfleet agent NAME`",
-        missing.iter().join(", ")
-    );
+    fleet::serve(agent, this_process(), worker, nats, super::stop_signal()?).await?;
     Ok(Exit::Success)
 }
 

@@ -5,13 +5,18 @@ mod events;
 mod fleet;
 mod import;
 mod inventory;
+pub mod ledger;
 mod loading;
+mod manual;
 mod output;
 mod provider;
+pub mod runs;
 mod saved_plan;
 mod session;
+pub mod setup;
 #[cfg(test)]
 mod simulation;
+mod status;
 
 use anyhow::ensure;
 use tokio::signal::unix::{SignalKind, signal};
@@ -39,7 +44,12 @@ pub async fn run(cli: Cli) -> anyhow::Result<Exit> {
         Command::Import(args) => import::import(args, &settings()?).await,
         Command::Events(args) => events::events(args, &settings()?).await,
         Command::Agent { service } => fleet::agent(*service, &settings()?).await,
-        Command::Status { json } => fleet::status(*json, &settings()?).await,
+        Command::Status { json } => status::status(*json, &settings()?).await,
+        Command::Ledger(command) => ledger::run(command, &settings()?).await,
+        Command::Runs(args) => runs::run(args, &settings()?).await,
+        Command::Fleet(command) => setup::run(command, settings).await,
+        Command::Completions { shell } => manual::completions(*shell),
+        Command::ManPages { folder } => manual::man_pages(folder),
         Command::Keygen { file } => fleet::keygen(file),
     }
 }

@@ -8,11 +8,14 @@ use stackfleet_agents::{fleet::Nats, openstack::Tuning};
 use super::{loading, provider};
 use crate::{
     cli::{ConfigArgs, RunArgs},
-    ledger::{Ledger, Store, Writer, file::FileStore, fingerprint::FingerprintKey, kv::KvStore, unix_time},
+    ledger::{
+        Ledger, Store, Writer, file::FileStore, fingerprint::FingerprintKey, kv::KvStore, this_process, unix_time,
+    },
     link::{
         Hands, Link,
-        fleet::{self, Fleet},
+        fleet::Fleet,
         in_process::{self, InProcess},
+        roll_call::find_cloud,
     },
     load::{self, Config, Origin},
     model::Resource,
@@ -71,7 +74,7 @@ impl Backend {
         let nats = Nats::connect(&options).await?;
         if nats.bucket(stackfleet_schemas::subject::LEDGER_BUCKET).await.is_err() {
             // No agent has ever run here, which is the thing to say.
-            fleet::find_cloud(&nats, settings, None).await?;
+            find_cloud(&nats, settings, None).await?;
         }
         Ok(Self::Fleet(Box::new(KvStore { nats })))
     }
@@ -105,9 +108,7 @@ pub async fn holding<T>(
     work: impl AsyncFnOnce(Backend, Ledger, &mut dyn Writer) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     let backend = Backend::open(settings, origin).await?;
-    let host = whoami::fallible::hostname().unwrap_or_default();
-    let holder = format!("{}@{host} (process {})", whoami::username(), std::process::id());
-    let (ledger, mut writer) = backend.store().lock(&origin.stack, holder).await?;
+    let (ledger, mut writer) = backend.store().lock(&origin.stack, this_process()).await?;
     let result = work(backend, ledger, &mut *writer).await;
     let released = writer.release().await;
     result.and_then(|value| released.map(|()| value))
@@ -150,8 +151,8 @@ impl Session {
             }
             Backend::Fleet(store) => {
                 let nats = store.nats;
-                let cloud = fleet::find_cloud(&nats, settings, usual).await?;
-                (Arc::new(Fleet { nats, seal_to: settings.seal_to.clone() }), cloud)
+                let cloud = find_cloud(&nats, settings, usual).await?;
+                (Arc::new(Fleet::new(nats, settings.seal_to.clone())), cloud)
             }
         };
         ledger.refuse_other_cloud(&cloud.caller.cloud_id, &cloud.place)?;

@@ -12,7 +12,10 @@ use async_trait::async_trait;
 use stackfleet_schemas::subject::token;
 use tokio_util::sync::CancellationToken;
 
-use super::{Ledger, Record, Store, Writer, held_by};
+use super::{
+    Ledger, Record, Store, Writer, held_by,
+    history::{PastRun, RunFolder},
+};
 use crate::load::Origin;
 
 const ENDING: &str = ".ledger.jsonl";
@@ -25,6 +28,10 @@ impl FileStore {
     fn path(&self, stack: &str) -> PathBuf {
         let is_plain = !stack.starts_with('.') && stack.chars().all(|c| c.is_alphanumeric() || "-_. ".contains(c));
         self.folder.join(format!("{}{ENDING}", if is_plain { stack.to_owned() } else { token(stack) }))
+    }
+
+    fn history(&self, stack: &str) -> RunFolder {
+        RunFolder(self.folder.join(format!(".{}.runs", token(stack))))
     }
 
     /// A renamed folder or stack must not start afresh beside the ledger that owns its objects.
@@ -83,15 +90,20 @@ fn read(path: &Path) -> anyhow::Result<(Ledger, bool)> {
 
 #[async_trait]
 impl Store for FileStore {
-    async fn read(&self, stack: &str) -> anyhow::Result<Ledger> {
+    async fn read_even_if_moved(&self, stack: &str) -> anyhow::Result<Ledger> {
         Ok(read(&self.path(stack))?.0)
     }
 
-    async fn lock(&self, stack: &str, holder: String) -> anyhow::Result<(Ledger, Box<dyn Writer>)> {
+    async fn runs(&self, stack: &str) -> anyhow::Result<Vec<PastRun>> {
+        self.history(stack).runs()
+    }
+
+    async fn lock_even_if_moved(&self, stack: &str, holder: String) -> anyhow::Result<(Ledger, Box<dyn Writer>)> {
         let path = self.path(stack);
         let lock = Lock::take(self.folder.join(format!(".{}.lock", token(stack))), stack, &holder)?;
         let (ledger, untidy) = read(&path)?;
-        let mut writer = FileWriter { path, ledger: ledger.clone(), journal: None, _lock: lock };
+        let mut writer =
+            FileWriter { path, ledger: ledger.clone(), journal: None, history: self.history(stack), _lock: lock };
         if untidy {
             writer.tidy()?;
         }
@@ -138,6 +150,7 @@ struct FileWriter {
     path: PathBuf,
     ledger: Ledger,
     journal: Option<File>,
+    history: RunFolder,
     _lock: Lock,
 }
 
@@ -147,6 +160,12 @@ fn lines(records: impl IntoIterator<Item = impl std::borrow::Borrow<Record>>) ->
         bytes.push(b'\n');
         Ok(bytes)
     })
+}
+
+/// A tidy ledger file.
+pub fn contents(ledger: &Ledger) -> serde_json::Result<Vec<u8>> {
+    let header = ledger.header.clone().map(Record::Header);
+    lines(header.into_iter().chain(ledger.entries.values().cloned().map(Record::Put)))
 }
 
 impl FileWriter {
@@ -168,8 +187,7 @@ impl FileWriter {
     }
 
     fn tidy(&mut self) -> anyhow::Result<()> {
-        let header = self.ledger.header.clone().map(Record::Header);
-        let contents = lines(header.into_iter().chain(self.ledger.entries.values().cloned().map(Record::Put)))?;
+        let contents = contents(&self.ledger)?;
         let draft = self.path.with_extension("tmp");
         let replace = || {
             let mut file = File::create(&draft)?;
@@ -196,6 +214,10 @@ impl Writer for FileWriter {
         self.append(&records).with_context(|| format!("cannot write the ledger {}", self.path.display()))?;
         records.into_iter().for_each(|record| self.ledger.apply(record));
         Ok(())
+    }
+
+    async fn remember(&mut self, run: PastRun) -> anyhow::Result<()> {
+        self.history.add(run).with_context(|| format!("cannot write to {}", self.history.0.display()))
     }
 
     async fn release(mut self: Box<Self>) -> anyhow::Result<()> {

@@ -3,29 +3,36 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, bail};
-use async_nats::jetstream::{context::PublishErrorKind, kv::Operation, message::PublishMessage};
+use async_nats::jetstream::message::PublishMessage;
 use async_trait::async_trait;
-use futures::TryStreamExt;
-use stackfleet_agents::fleet::{HEARTBEAT, LEASE_TIME, Nats};
-use stackfleet_schemas::subject::{self, LEDGER_BUCKET, token};
-use tokio::time::{Duration, Instant, sleep, timeout};
+use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
+use stackfleet_agents::fleet::{HEARTBEAT, Nats};
+use stackfleet_schemas::subject::{self, LEDGER_BUCKET, LEDGER_STREAM, token};
+use tokio::time::{Duration, Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::{Ledger, Record, Store, Writer, lease::HeldLease};
+use super::{Ledger, Record, Store, Writer, history::PastRun, lease::HeldLease};
 use crate::{model::digest, report};
 
 /// Past this, the tasks of an earlier run are taken to have no agent.
 const LONGEST_WAIT_FOR_TASKS: Duration = Duration::from_secs(600);
+/// Reads or writes at once.
+const IN_FLIGHT: usize = 500;
 
 pub struct KvStore {
     pub nats: Nats,
 }
 
+/// The subject of one of `stack`'s keys.
+fn key_named(stack: &str, name: &str) -> String {
+    format!("$KV.{LEDGER_BUCKET}.{}.{name}", token(stack))
+}
+
 fn key(stack: &str, record: &Record) -> String {
     match record {
-        Record::Header(_) => format!("{}.header", token(stack)),
-        Record::Put(entry) => format!("{}.{}", token(stack), digest(&entry.address)),
-        Record::Remove(address) => format!("{}.{}", token(stack), digest(address)),
+        Record::Header(_) => key_named(stack, "header"),
+        Record::Put(entry) => key_named(stack, &digest(&entry.address)),
+        Record::Remove(address) => key_named(stack, &digest(address)),
     }
 }
 
@@ -33,34 +40,29 @@ impl KvStore {
     /// The ledger, and the revision of each of its keys.
     async fn load(&self, stack: &str) -> anyhow::Result<(Ledger, HashMap<String, u64>)> {
         let (mut ledger, mut revisions) = (Ledger::default(), HashMap::new());
-        let bucket = self.nats.bucket(LEDGER_BUCKET).await?;
-        // A watch on no keys at all never ends; and a newer format must be refused before its entries are tried.
-        let Some(header) = bucket.get(format!("{}.header", token(stack))).await? else {
-            return Ok((ledger, revisions));
-        };
-        Record::parse(&header)?;
-        let mut entries = bucket.watch_with_history(format!("{}.*", token(stack))).await?;
-        loop {
-            let entry = timeout(LEASE_TIME, entries.try_next()).await??.context("NATS stopped part of the way")?;
-            if entry.operation == Operation::Put {
-                ledger.apply(Record::parse(&entry.value)?);
+        let mut keys = self.nats.subjects(LEDGER_STREAM, &key_named(stack, "*")).await?;
+        // A newer format must be refused before its entries are tried.
+        keys.sort_by_key(|key| !key.ends_with(".header"));
+        let read = |key: String| async move { self.nats.last(LEDGER_STREAM, &key).await };
+        let mut values = stream::iter(keys).map(read).buffered(IN_FLIGHT);
+        while let Some(found) = values.try_next().await? {
+            let value = found.context("a key went missing while it was read")?;
+            // A removed key has an empty value.
+            if !value.payload.is_empty() {
+                ledger.apply(Record::parse(&value.payload)?);
             }
-            revisions.insert(entry.key, entry.revision);
-            if entry.delta == 0 {
-                return Ok((ledger, revisions));
-            }
+            revisions.insert(value.subject.to_string(), value.sequence);
         }
+        Ok((ledger, revisions))
     }
 
     /// Tasks stay in their queue until an agent has finished or dropped them.
     async fn wait_out_earlier_tasks(&self, stack: &str) -> anyhow::Result<()> {
-        let queue = self.nats.jetstream.get_stream_no_info(subject::TASK_STREAM).await?;
         let began = Instant::now();
         let mut announced = false;
         loop {
-            let waiting: Vec<(String, usize)> =
-                queue.info_with_subjects(subject::tasks_of_stack(stack)).await?.try_collect().await?;
-            let Some((task, _)) = waiting.first() else { return Ok(()) };
+            let waiting = self.nats.subjects(subject::TASK_STREAM, &subject::tasks_of_stack(stack)).await?;
+            let Some(task) = waiting.first() else { return Ok(()) };
             let agent = subject::agent_of_task(task);
             if self.nats.client.request(subject::presence_for_task(task), "".into()).await.is_err()
                 || began.elapsed() > LONGEST_WAIT_FOR_TASKS
@@ -79,12 +81,22 @@ impl KvStore {
 
 #[async_trait]
 impl Store for KvStore {
-    async fn read(&self, stack: &str) -> anyhow::Result<Ledger> {
+    async fn read_even_if_moved(&self, stack: &str) -> anyhow::Result<Ledger> {
         Ok(self.load(stack).await.with_context(|| format!("cannot read the ledger of `{stack}`"))?.0)
     }
 
-    async fn lock(&self, stack: &str, holder: String) -> anyhow::Result<(Ledger, Box<dyn Writer>)> {
-        let lease = HeldLease::take(&self.nats, stack, holder).await?;
+    async fn runs(&self, stack: &str) -> anyhow::Result<Vec<PastRun>> {
+        let (mut runs, mut from) = (Vec::new(), 1);
+        while let Some(stored) = self.nats.next(subject::RUN_STREAM, &subject::runs(stack), from).await? {
+            let place = || format!("cannot read the run in message {} of {}", stored.sequence, subject::RUN_STREAM);
+            runs.push(PastRun::unpack(&stored.payload).with_context(place)?);
+            from = stored.sequence + 1;
+        }
+        Ok(runs)
+    }
+
+    async fn lock_even_if_moved(&self, stack: &str, holder: String) -> anyhow::Result<(Ledger, Box<dyn Writer>)> {
+        let lease = self.nats.unless_refused(subject::LEASE_BUCKET, HeldLease::take(&self.nats, stack, holder)).await?;
         let loaded = async {
             self.wait_out_earlier_tasks(stack).await?;
             self.load(stack).await.with_context(|| format!("cannot read the ledger of `{stack}`"))
@@ -109,25 +121,17 @@ impl KvWriter {
     /// Each key at most once. A write holds only if nobody else has written that key since we read it.
     async fn write(&mut self, records: &[(String, Record)]) -> anyhow::Result<()> {
         self.lease.check()?;
-        let mut acknowledgements = Vec::new();
-        for (key, record) in records {
-            let message =
-                PublishMessage::build().expected_last_subject_sequence(self.revisions.get(key).copied().unwrap_or(0));
+        let write = async |(key, record): &(String, Record)| {
             let message = match record {
-                Record::Remove(_) => message.header("KV-Operation", "DEL"),
-                _ => message.payload(serde_json::to_vec(record)?.into()),
+                Record::Remove(_) => PublishMessage::build().header("KV-Operation", "DEL"),
+                _ => PublishMessage::build().payload(serde_json::to_vec(record)?.into()),
             };
-            acknowledgements
-                .push(self.nats.jetstream.send_publish(format!("$KV.{LEDGER_BUCKET}.{key}"), message).await?);
-        }
-        for ((key, _), acknowledgement) in records.iter().zip(acknowledgements) {
-            match acknowledgement.await {
-                Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => {
-                    bail!("another run has written to it")
-                }
-                stored => self.revisions.insert(key.clone(), stored?.sequence),
-            };
-        }
+            let previous = self.revisions.get(key).copied().unwrap_or(0);
+            let revision = self.nats.store_after((LEDGER_STREAM, key), previous, message).await?;
+            anyhow::Ok((key.clone(), revision.context("another run has written to it")?))
+        };
+        let revisions = try_join_all(records.iter().map(write).collect::<Vec<_>>()).await?;
+        self.revisions.extend(revisions);
         Ok(())
     }
 }
@@ -143,7 +147,6 @@ impl Writer for KvWriter {
     }
 
     async fn commit(&mut self, records: Vec<Record>) -> anyhow::Result<()> {
-        const IN_FLIGHT: usize = 1000;
         let mut keyed: Vec<_> = records.into_iter().map(|record| (key(&self.stack, &record), record)).collect();
         // Only a key's last record counts.
         let mut seen = std::collections::HashSet::new();
@@ -154,6 +157,11 @@ impl Writer for KvWriter {
             self.write(batch).await.with_context(|| format!("cannot write the ledger of `{}`", self.stack))?;
         }
         Ok(())
+    }
+
+    async fn remember(&mut self, run: PastRun) -> anyhow::Result<()> {
+        let message = PublishMessage::build().payload(run.pack(self.lease.epoch)?.into());
+        self.nats.store(&subject::runs(&self.stack), message).await
     }
 
     async fn release(self: Box<Self>) -> anyhow::Result<()> {

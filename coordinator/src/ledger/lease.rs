@@ -1,8 +1,10 @@
 //! One apply per stack in the fleet: a key that expires unless its holder keeps renewing it.
 
+use std::time::Duration;
+
 use anyhow::{Context, ensure};
 use async_nats::jetstream::kv::{self, CreateErrorKind, Operation, UpdateErrorKind};
-use stackfleet_agents::fleet::{HEARTBEAT, LEASE_TIME, Lease, Nats};
+use stackfleet_agents::fleet::{HEARTBEAT, Lease, Nats};
 use stackfleet_schemas::{message, subject};
 use tokio::{
     sync::watch,
@@ -17,6 +19,8 @@ use crate::report;
 pub struct HeldLease {
     pub epoch: u64,
     pub lost: CancellationToken,
+    /// How long the key lasts, which is longer on a cluster.
+    time: Duration,
     renewed: watch::Receiver<Instant>,
     stop: CancellationToken,
     keeper: JoinHandle<()>,
@@ -25,20 +29,22 @@ pub struct HeldLease {
 impl HeldLease {
     pub async fn take(nats: &Nats, stack: &str, holder: String) -> anyhow::Result<Self> {
         let (bucket, key) = (nats.bucket(subject::LEASE_BUCKET).await?, subject::token(stack));
-        let epoch = acquire(&bucket, &key, stack, &holder).await?;
+        let time = bucket.stream.cached_info().config.max_age;
+        let epoch = acquire(&bucket, &key, stack, &holder, time).await?;
         let value = message::encode(&Lease { holder, epoch })?;
         let (renewal, renewed) = watch::channel(Instant::now());
         let revision = bucket.update(&key, value.clone().into(), epoch).await.context("cannot take the lease")?;
 
         let (lost, stop) = (CancellationToken::new(), CancellationToken::new());
-        let keeper = tokio::spawn(Keeper { bucket, key, value, revision, renewal }.keep(stop.clone(), lost.clone()));
-        Ok(Self { epoch, lost, renewed, stop, keeper })
+        let keeper =
+            tokio::spawn(Keeper { bucket, key, value, revision, time, renewal }.keep(stop.clone(), lost.clone()));
+        Ok(Self { epoch, lost, time, renewed, stop, keeper })
     }
 
     /// Goes by the clock, since a process that was paused has not yet noticed.
     pub fn check(&self) -> anyhow::Result<()> {
         ensure!(
-            !self.lost.is_cancelled() && self.renewed.borrow().elapsed() < LEASE_TIME,
+            !self.lost.is_cancelled() && self.renewed.borrow().elapsed() < self.time,
             "this run's lease has expired"
         );
         Ok(())
@@ -51,7 +57,7 @@ impl HeldLease {
 }
 
 /// The revision at which the key became ours. A holder that is alive is an error; a dead one is waited out.
-async fn acquire(bucket: &kv::Store, key: &str, stack: &str, holder: &str) -> anyhow::Result<u64> {
+async fn acquire(bucket: &kv::Store, key: &str, stack: &str, holder: &str, time: Duration) -> anyhow::Result<u64> {
     let value = message::encode(&Lease { holder: holder.to_owned(), epoch: 0 })?;
     let mut first_seen: Option<(u64, Instant)> = None;
     let mut announced = false;
@@ -63,7 +69,7 @@ async fn acquire(bucket: &kv::Store, key: &str, stack: &str, holder: &str) -> an
         if let Some(entry) = bucket.entry(key).await?.filter(|entry| entry.operation == Operation::Put) {
             let other = message::decode::<Lease>(&entry.value)?.holder;
             let (revision, since) = *first_seen.get_or_insert((entry.revision, Instant::now()));
-            if revision != entry.revision || since.elapsed() > 2 * LEASE_TIME {
+            if revision != entry.revision || since.elapsed() > 2 * time {
                 return Err(held_by(stack, &other));
             }
             if since.elapsed() > 2 * HEARTBEAT && !std::mem::replace(&mut announced, true) {
@@ -79,6 +85,7 @@ struct Keeper {
     key: String,
     value: Vec<u8>,
     revision: u64,
+    time: Duration,
     renewal: watch::Sender<Instant>,
 }
 
@@ -102,7 +109,7 @@ impl Keeper {
                 }
                 _ => {}
             }
-            if self.renewal.borrow().elapsed() >= LEASE_TIME {
+            if self.renewal.borrow().elapsed() >= self.time {
                 return lost.cancel();
             }
         }

@@ -2,8 +2,10 @@
 
 pub mod file;
 pub mod fingerprint;
+pub mod history;
 pub mod kv;
 mod lease;
+pub mod moving;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,9 +15,12 @@ use serde::{Deserialize, Serialize};
 use stackfleet_schemas::{Address, Fields, KindRef, message::Place};
 use tokio_util::sync::CancellationToken;
 
+use self::history::PastRun;
 use crate::load::Origin;
 
 const FORMAT: u32 = 1;
+/// Format 1 with `moved_to`. Releases that would overlook that field refuse this number.
+const FORMAT_OF_MOVED: u32 = 2;
 
 #[derive(Default, Clone)]
 pub struct Ledger {
@@ -32,6 +37,9 @@ pub struct Header {
     pub place: Place,
     /// The config's file, or none for the whole folder.
     pub file: Option<String>,
+    /// The ledger is no longer here, but there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_to: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -119,8 +127,8 @@ impl Record {
             let header: BTreeMap<String, Versioned> = serde_json::from_slice(bytes)?;
             let format = header.values().next().context("no format")?.format;
             ensure!(
-                format <= FORMAT,
-                "it has format {format}, and this release reads up to {FORMAT}; upgrade stackfleet"
+                format <= FORMAT_OF_MOVED,
+                "it has format {format}, and this release reads up to {FORMAT_OF_MOVED}; upgrade stackfleet"
             );
         }
         Ok(serde_json::from_slice(bytes)?)
@@ -135,6 +143,7 @@ impl Header {
             cloud_id: cloud_id.to_owned(),
             place: place.clone(),
             file: origin.file.clone(),
+            moved_to: None,
         }
     }
 }
@@ -148,9 +157,19 @@ impl Ledger {
         }
     }
 
-    /// The header, if there is anything under it. An empty ledger binds its stack to nothing.
+    /// The header, if there is anything under it, here or where it moved to. An empty ledger binds its stack to nothing.
     pub fn binding(&self) -> Option<&Header> {
-        self.header.as_ref().filter(|_| !self.entries.is_empty())
+        self.header.as_ref().filter(|header| !self.entries.is_empty() || header.moved_to.is_some())
+    }
+
+    fn refuse_moved(&self) -> anyhow::Result<()> {
+        match &self.header {
+            Some(Header { stack, moved_to: Some(place), .. }) => bail!(
+                "the ledger of `{stack}` has moved to {place}; set or unset `nats` to run against it there, \
+                 or bring it back with `stackfleet ledger move`"
+            ),
+            _ => Ok(()),
+        }
     }
 
     /// One file of a folder would plan to delete, or adopt a second time, what the other files declare.
@@ -189,11 +208,27 @@ impl Ledger {
 /// Where a stack's ledger lives.
 #[async_trait]
 pub trait Store: Sync {
+    async fn read_even_if_moved(&self, stack: &str) -> anyhow::Result<Ledger>;
+
+    async fn lock_even_if_moved(&self, stack: &str, holder: String) -> anyhow::Result<(Ledger, Box<dyn Writer>)>;
+
+    /// Oldest first.
+    async fn runs(&self, stack: &str) -> anyhow::Result<Vec<PastRun>>;
+
     /// Writes nothing, and takes no lock.
-    async fn read(&self, stack: &str) -> anyhow::Result<Ledger>;
+    async fn read(&self, stack: &str) -> anyhow::Result<Ledger> {
+        let ledger = self.read_even_if_moved(stack).await?;
+        ledger.refuse_moved().map(|()| ledger)
+    }
 
     /// Takes the stack for one run, once no task of an earlier run is still at work.
-    async fn lock(&self, stack: &str, holder: String) -> anyhow::Result<(Ledger, Box<dyn Writer>)>;
+    async fn lock(&self, stack: &str, holder: String) -> anyhow::Result<(Ledger, Box<dyn Writer>)> {
+        let (ledger, writer) = self.lock_even_if_moved(stack, holder).await?;
+        match ledger.refuse_moved() {
+            Ok(()) => Ok((ledger, writer)),
+            Err(error) => writer.release().await.and(Err(error)),
+        }
+    }
 }
 
 /// The right to change a stack.
@@ -207,12 +242,21 @@ pub trait Writer: Send {
     /// Returns once `records` would survive a crash. A crash before that keeps a prefix of them.
     async fn commit(&mut self, records: Vec<Record>) -> anyhow::Result<()>;
 
+    /// Adds this run to the stack's history.
+    async fn remember(&mut self, run: PastRun) -> anyhow::Result<()>;
+
     async fn release(self: Box<Self>) -> anyhow::Result<()>;
 }
 
 /// The clock that intents go by.
 pub fn unix_time() -> u64 {
     std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
+/// How a lock's holder, a past run and an agent name themselves.
+pub fn this_process() -> String {
+    let host = whoami::fallible::hostname().unwrap_or_default();
+    format!("{}@{host} (process {})", whoami::username(), std::process::id())
 }
 
 fn held_by(stack: &str, holder: &str) -> anyhow::Error {

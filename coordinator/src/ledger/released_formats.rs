@@ -2,7 +2,7 @@
 
 use stackfleet_schemas::{Json, json};
 
-use super::{Record, fingerprint::FingerprintKey};
+use super::{Record, fingerprint::FingerprintKey, history::PastRun};
 use crate::model::digest;
 
 const FORMAT_1: &str = include_str!("format-1.jsonl");
@@ -23,4 +23,13 @@ fn format_1_fingerprints_still_match() {
     for fingerprint in [key.fingerprint("u1", "password", &json!("correct horse")), digest(&hints)] {
         assert!(FORMAT_1.contains(&format!("\"{fingerprint}\"")), "{fingerprint} is not in the sample");
     }
+}
+
+#[test]
+fn a_run_of_format_1_opens_whole_and_shows() {
+    let sample = include_str!("run-format-1.json");
+    let run = PastRun::parse(sample.as_bytes()).unwrap();
+    assert_eq!(json!(run), serde_json::from_str::<Json>(sample).unwrap());
+    let text = crate::report::Document::as_text(&run.report).unwrap();
+    assert!(text.contains("+ users.ada (create, failed)\n    password: (secret)\n!   the password is weak"), "{text}");
 }

@@ -1,138 +1,109 @@
 //! Agents in processes of their own, reached over NATS.
 
-use std::{collections::BTreeSet, path::Path, pin::pin, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::Path,
+    pin::pin,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, bail, ensure};
 use async_nats::{
-    Request, StatusCode,
+    StatusCode,
     jetstream::{consumer::pull, message::PublishMessage},
 };
 use async_trait::async_trait;
 use futures::{StreamExt, future::join_all};
 use itertools::Itertools;
 use stackfleet_agents::{
-    fleet::{HEARTBEAT, Nats},
+    fleet::{HEARTBEAT, Nats, protocol_of, with_protocol},
     telemetry::trace_headers,
 };
 use stackfleet_schemas::{
     Agent,
-    message::{self, Finding, PROTOCOL, Place, Presence, Survey, SurveyReply, Task},
+    message::{self, Finding, PROTOCOL, Place, Report, Survey, SurveyReply, Task},
     secret::Recipient,
     subject,
 };
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout};
 
-use super::{Arrival, Arrivals, Link};
-use crate::{observed::Cloud, settings::Settings};
+use super::{
+    Arrival, Arrivals, Link,
+    roll_call::{SILENCE, missing, ping},
+};
 
-/// An agent that says nothing for this long is named as missing.
-const SILENCE: Duration = Duration::from_secs(4);
 /// How long an apply waits for a missing agent to come back.
 const PATIENCE: Duration = Duration::from_secs(30);
-/// After the first answer to a roll call, the others have this long.
-const STRAGGLERS: Duration = Duration::from_millis(150);
 
 pub struct Fleet {
-    pub nats: Nats,
-    pub seal_to: Option<String>,
+    nats: Nats,
+    seal_to: Option<String>,
+    reporters: Arc<Reporters>,
 }
 
-fn missing(place: &Place, agent: Agent) -> anyhow::Error {
-    anyhow!("the {agent} agent for {place} is not answering; start it with `stackfleet agent {agent}`")
-}
+/// For each step that was sent, the subject of its agent's reports. No other agent's word on it counts.
+#[derive(Default)]
+struct Reporters(Mutex<HashMap<usize, String>>);
 
-async fn ping(nats: &Nats, place: &Place, agent: Agent) -> anyhow::Result<Presence> {
-    let reply = nats.client.send_request(subject::presence(place, agent), Request::new().timeout(Some(SILENCE))).await;
-    let presence: Presence = message::decode(&reply.map_err(|_| missing(place, agent))?.payload)?;
-    ensure!(
-        presence.protocol == PROTOCOL,
-        "the {agent} agent speaks protocol {}, and this stackfleet {PROTOCOL}",
-        presence.protocol
-    );
-    Ok(presence)
-}
-
-/// Every agent on this NATS, of any cloud.
-pub async fn roll_call(nats: &Nats) -> anyhow::Result<Vec<Presence>> {
-    let inbox = nats.client.new_inbox();
-    let mut replies = nats.client.subscribe(inbox.clone()).await?;
-    nats.client.publish_with_reply(subject::ROLL_CALL, inbox, "".into()).await?;
-    let mut deadline = Instant::now() + SILENCE;
-    let mut present = Vec::new();
-    while let Ok(Some(reply)) = timeout_at(deadline, replies.next()).await
-        && reply.status != Some(StatusCode::NO_RESPONDERS)
-    {
-        present.push(
-            message::decode::<Presence>(&reply.payload)
-                .context("an agent's answer cannot be read; is it another version?")?,
-        );
-        deadline = Instant::now() + STRAGGLERS;
+impl Reporters {
+    fn expect_reports(&self, task: &Task, agent: Agent) {
+        let subject = subject::reports(&task.stack, task.epoch, &subject::route(&task.place, agent));
+        let mut steps = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        steps.extend(task.items.iter().map(|item| (item.step, subject.clone())));
     }
-    Ok(present)
-}
 
-/// The cloud that the settings name; else the stack's `usual` one; else the only one that has agents.
-pub async fn find_cloud(nats: &Nats, settings: &Settings, usual: Option<&Place>) -> anyhow::Result<Cloud> {
-    let cloud = settings.cloud.as_ref().or(usual.map(|place| &place.cloud));
-    let region = settings.region.as_ref().or(usual.map(|place| &place.region));
-    if let Some((cloud, region)) = cloud.zip(region)
-        && let Ok(presence) = ping(nats, &Place { cloud: cloud.clone(), region: region.clone() }, Agent::Identity).await
-    {
-        return Ok(Cloud { place: presence.place, caller: presence.caller });
-    }
-    let present = roll_call(nats).await?;
-    let places = present.iter().map(|presence| &presence.place).unique().sorted().join(", ");
-    let wanted = |place: &Place| {
-        cloud.is_none_or(|cloud| *cloud == place.cloud) && region.is_none_or(|region| *region == place.region)
-    };
-    let mut fitting =
-        present.into_iter().filter(|presence| wanted(&presence.place)).sorted_by_key(|presence| presence.agent);
-    match fitting.next() {
-        Some(first) if fitting.all(|other| other.place == first.place) => {
-            Ok(Cloud { place: first.place, caller: first.caller })
-        }
-        Some(_) => bail!("choose with --os-cloud and --os-region-name; there are agents for {places}"),
-        None if places.is_empty() => {
-            bail!("no agent is answering; start {} with `stackfleet agent NAME`", Agent::ALL.iter().join(", "))
-        }
-        None => bail!("no agent serves the cloud and region asked for; there are agents for {places}"),
+    fn own_reports(&self, subject: &str, mut reports: Vec<Report>) -> Vec<Report> {
+        let steps = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        reports.retain(|report| steps.get(&report.step).is_some_and(|expected| expected == subject));
+        reports
     }
 }
 
-#[async_trait]
-impl Link for Fleet {
-    async fn survey(&self, agent: Agent, survey: &Survey) -> anyhow::Result<Vec<Finding>> {
+impl Fleet {
+    pub fn new(nats: Nats, seal_to: Option<String>) -> Self {
+        Self { nats, seal_to, reporters: Arc::default() }
+    }
+
+    /// `None` if the agent is not there, or falls silent.
+    async fn ask(&self, agent: Agent, survey: &Survey) -> anyhow::Result<Option<Vec<Finding>>> {
         let client = &self.nats.client;
         let inbox = client.new_inbox();
         let mut replies = client.subscribe(inbox.clone()).await?;
-        client
-            .publish_with_reply_and_headers(
-                subject::survey(&survey.place, agent),
-                inbox,
-                trace_headers(),
-                message::encode(survey)?.into(),
-            )
-            .await?;
+        let (subject, headers) = (subject::survey(&survey.place, agent), with_protocol(trace_headers()));
+        client.publish_with_reply_and_headers(subject, inbox, headers, message::encode(survey)?.into()).await?;
         let (mut found, mut received) = (Vec::new(), 0);
-        loop {
-            let reply = timeout(SILENCE, replies.next())
-                .await
-                .ok()
-                .flatten()
-                .filter(|reply| reply.status != Some(StatusCode::NO_RESPONDERS));
-            match message::decode(&reply.ok_or_else(|| missing(&survey.place, agent))?.payload)? {
+        while let Ok(Some(reply)) = timeout(SILENCE, replies.next()).await
+            && reply.status != Some(StatusCode::NO_RESPONDERS)
+        {
+            let protocol = protocol_of(&reply).unwrap_or(1);
+            ensure!(protocol == PROTOCOL, message::mismatch(agent, &survey.place, protocol, PROTOCOL));
+            match message::decode(&reply.payload).with_context(|| format!("cannot read the {agent} agent's answer"))? {
                 SurveyReply::Alive => {}
                 SurveyReply::Chunk { number, findings } if number == received => {
                     found.extend(findings);
                     received += 1;
                 }
-                SurveyReply::End { chunks } if chunks == received => return Ok(found),
+                SurveyReply::End { chunks } if chunks == received => return Ok(Some(found)),
                 SurveyReply::Chunk { .. } | SurveyReply::End { .. } => {
                     bail!("part of the {agent} agent's answer was lost; run again")
                 }
                 SurveyReply::Failed(error) => bail!(error),
             }
         }
+        Ok(None)
+    }
+}
+
+#[async_trait]
+impl Link for Fleet {
+    async fn survey(&self, agent: Agent, survey: &Survey) -> anyhow::Result<Vec<Finding>> {
+        let mut found = self.ask(agent, survey).await?;
+        // Another replica may be well.
+        if found.is_none() && matches!(timeout(HEARTBEAT, ping(&self.nats, &survey.place, agent)).await, Ok(Ok(_))) {
+            found = self.ask(agent, survey).await?;
+        }
+        found.ok_or_else(|| missing(&survey.place, agent))
     }
 
     async fn begin(
@@ -143,26 +114,26 @@ impl Link for Fleet {
         arrivals: Arrivals,
     ) -> anyhow::Result<()> {
         let pings = join_all(needed.iter().map(|(place, agent)| ping(&self.nats, place, *agent))).await;
-        let absent = pings.into_iter().filter_map(Result::err).join("\n");
+        let absent =
+            pings.into_iter().filter_map(|answer| answer.and_then(|it| it.presence().map(drop)).err()).join("\n");
         ensure!(absent.is_empty(), absent);
 
         let config = pull::Config {
             durable_name: Some(format!("run-{epoch}")),
-            filter_subject: subject::reports(stack, epoch),
+            filter_subject: subject::reports(stack, epoch, ">"),
             inactive_threshold: 2 * PATIENCE,
             max_ack_pending: -1,
             ..pull::Config::default()
         };
-        let consumer = self
-            .nats
-            .jetstream
-            .create_consumer_on_stream(config, subject::REPORT_STREAM)
-            .await
-            .context("cannot listen for reports")?;
+        let create = || async {
+            Ok(self.nats.jetstream.create_consumer_on_stream(config.clone(), subject::REPORT_STREAM).await?)
+        };
+        let consumer = self.nats.persist(subject::REPORT_STREAM, create).await.context("cannot listen for reports")?;
         let reports = consumer.stream().expires(Duration::from_secs(5)).heartbeat(2 * HEARTBEAT).messages().await?;
         for (place, agent) in needed {
             tokio::spawn(watch(self.nats.clone(), place, agent, arrivals.clone()));
         }
+        let reporters = self.reporters.clone();
         tokio::spawn(async move {
             // A process that outlives its run must not go on listening.
             let mut reports = pin!(reports.take_until(arrivals.closed()));
@@ -170,7 +141,9 @@ impl Link for Fleet {
             while let Some(delivered) = reports.next().await {
                 let Ok((delivered, acker)) = delivered.map(|delivered| delivered.split()) else { continue };
                 let arrival = match message::decode(&delivered.payload) {
-                    Ok(reports) => Arrival::Reports(reports, Some(Box::new(acker))),
+                    Ok(reports) => {
+                        Arrival::Reports(reporters.own_reports(&delivered.subject, reports), Some(Box::new(acker)))
+                    }
                     Err(error) => Arrival::Notice(format!("A report cannot be read: {error}")),
                 };
                 if arrivals.send(arrival).is_err() {
@@ -182,12 +155,13 @@ impl Link for Fleet {
     }
 
     async fn send(&self, agent: Agent, task: Task, _: &Arrivals) -> anyhow::Result<()> {
-        let publish = PublishMessage::build()
-            .headers(trace_headers())
-            .message_id(&task.id)
-            .payload(message::encode(&task)?.into());
-        let stored = self.nats.jetstream.send_publish(subject::task(&task.place, agent, &task.stack), publish).await;
-        stored.context("cannot publish a task")?.await.map(drop).context("NATS did not store a task")
+        self.reporters.expect_reports(&task, agent);
+        let message =
+            PublishMessage::build().headers(with_protocol(trace_headers())).payload(message::encode(&task)?.into());
+        self.nats
+            .store(&subject::task(&task.place, agent, &task.stack), message)
+            .await
+            .context("NATS did not store a task")
     }
 
     async fn offer_file(&self, name: &str, path: &Path) -> anyhow::Result<()> {

@@ -3,6 +3,7 @@
 pub mod fleet;
 pub mod in_process;
 mod local;
+pub mod roll_call;
 
 use std::{
     collections::{BTreeSet, HashMap},

@@ -4,6 +4,7 @@ mod document;
 mod feed;
 mod json;
 mod progress;
+mod table;
 mod text;
 
 use std::{
@@ -20,6 +21,7 @@ use stackfleet_schemas::{
     Address, Json,
     event::{Action, Status},
 };
+pub use table::table;
 
 use crate::{
     diagnostic::Rendered,
@@ -97,7 +99,7 @@ impl<'a> Outcome<'a> {
 
     pub fn publish(&self, as_json: bool, document: Option<&Document>) -> anyhow::Result<()> {
         print(&if as_json { format!("{:#}\n", self.json()) } else { self.text() })?;
-        document.map_or(Ok(()), |document| document.write(self))
+        document.map_or(Ok(()), |document| document.write(&self.account()))
     }
 }
 

@@ -26,7 +26,7 @@ use self::cloud::SimulatedCloud;
 use super::session::{Job, Session};
 use crate::{
     execute::{Run, execute},
-    ledger::{Ledger, Record, Writer, fingerprint::FingerprintKey},
+    ledger::{Ledger, Record, Writer, fingerprint::FingerprintKey, history::PastRun},
     link::Hands,
     load::tests::load_files,
     observed::Cloud,
@@ -45,6 +45,10 @@ impl Writer for Ledger {
 
     async fn commit(&mut self, records: Vec<Record>) -> anyhow::Result<()> {
         records.into_iter().for_each(|record| self.apply(record));
+        Ok(())
+    }
+
+    async fn remember(&mut self, _: PastRun) -> anyhow::Result<()> {
         Ok(())
     }
 

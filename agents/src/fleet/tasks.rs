@@ -1,0 +1,134 @@
+//! Taking tasks from the queue, so that each is begun afresh only once, whichever replica gets it and how often.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use anyhow::{Context, bail};
+use async_nats::jetstream::{self, AckKind, message::PublishMessage};
+use serde::Deserialize;
+use stackfleet_schemas::{
+    Agent,
+    message::{self, PROTOCOL, Report, Task},
+    subject,
+};
+use tokio::{sync::mpsc, time::Instant};
+use tracing::Instrument;
+
+use super::{HEARTBEAT, Lease, Nats, protocol_of, with_heartbeat};
+use crate::{Delivery, Worker, openstack::retry::Retry, telemetry};
+
+/// How long a task's ID is remembered, and how long its reports wait for NATS to return.
+pub const MEMORY: Duration = Duration::from_secs(600);
+
+pub struct Tasks {
+    agent: Agent,
+    worker: Arc<Worker>,
+    nats: Nats,
+    /// Tasks seen here, with when each finished.
+    seen: Mutex<HashMap<String, Option<Instant>>>,
+}
+
+/// What a task has in every protocol.
+#[derive(Deserialize)]
+struct Label {
+    stack: String,
+    epoch: u64,
+}
+
+impl Tasks {
+    pub fn new(agent: Agent, worker: Arc<Worker>, nats: Nats) -> Self {
+        Self { agent, worker, nats, seen: Mutex::default() }
+    }
+
+    fn seen(&self) -> MutexGuard<'_, HashMap<String, Option<Instant>>> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn forget_old(&self) {
+        self.seen().retain(|_, finished| finished.is_none_or(|at| at.elapsed() < MEMORY));
+    }
+
+    /// An error leaves the task unacknowledged, so that it is delivered again.
+    pub async fn take(self: Arc<Self>, message: jetstream::Message) -> anyhow::Result<()> {
+        let acknowledge = async |kind| message.ack_with(kind).await.map_err(anyhow::Error::from_boxed);
+        let foreign = protocol_of(&message).filter(|protocol| *protocol != PROTOCOL);
+        if let (Some(protocol), Ok(Label { stack, epoch, .. })) = (foreign, message::decode(&message.payload))
+            && self.holds_lease(&stack, epoch).await?
+        {
+            acknowledge(AckKind::Nak(Some(HEARTBEAT))).await?;
+            let mismatch = message::mismatch(self.agent, &self.worker.place, PROTOCOL, protocol);
+            bail!("left a task for another replica: {mismatch}");
+        }
+        let task: Task = match message::decode(&message.payload) {
+            Ok(task) => task,
+            Err(error) => {
+                return acknowledge(AckKind::Term).await.and(Err(error).context("dropped a task that cannot be read"));
+            }
+        };
+        let earlier = {
+            let mut seen = self.seen();
+            let earlier = seen.get(&task.id).copied();
+            seen.entry(task.id.clone()).or_default();
+            earlier
+        };
+        match earlier {
+            // It is acknowledged when it ends: the next run waits for that.
+            Some(None) => return Ok(()),
+            Some(Some(_)) => return acknowledge(AckKind::Ack).await,
+            None => {}
+        }
+        let work = self.begin(&task).instrument(telemetry::receiving(&message));
+        let reported = with_heartbeat(work, || acknowledge(AckKind::Progress)).await;
+        match reported {
+            Ok(()) => self.seen().insert(task.id, Some(Instant::now())),
+            Err(_) => self.seen().remove(&task.id),
+        };
+        reported?;
+        acknowledge(AckKind::Ack).await
+    }
+
+    async fn begin(&self, task: &Task) -> anyhow::Result<()> {
+        let (delivery, is_current) = tokio::try_join!(self.claim(task), self.holds_lease(&task.stack, task.epoch))?;
+        if !is_current {
+            tracing::warn!(stack = task.stack, epoch = task.epoch, "dropped a task of a run that is over");
+            return Ok(());
+        }
+        self.perform(task, delivery).await
+    }
+
+    /// NATS's count of deliveries cannot tell: one may have gone to a dead replica, and a new leader may count anew.
+    async fn claim(&self, task: &Task) -> anyhow::Result<Delivery> {
+        let claim = subject::claim(&self.worker.place, self.agent, &task.id);
+        let stored = self.nats.store_after((subject::CLAIM_STREAM, &claim), 0, PublishMessage::build()).await;
+        Ok(if stored.context("cannot claim a task")?.is_some() { Delivery::First } else { Delivery::Repeated })
+    }
+
+    async fn holds_lease(&self, stack: &str, epoch: u64) -> anyhow::Result<bool> {
+        let lease =
+            self.nats.last(subject::LEASE_STREAM, &subject::lease(stack)).await.context("cannot check the lease")?;
+        Ok(lease.and_then(|lease| message::decode::<Lease>(&lease.payload).ok()).is_some_and(|it| it.epoch == epoch))
+    }
+
+    async fn perform(&self, task: &Task, delivery: Delivery) -> anyhow::Result<()> {
+        let (sender, mut receiver) = mpsc::unbounded_channel::<Report>();
+        let work = async move { self.worker.perform(task, delivery, &move |report| drop(sender.send(report))).await };
+        let relay = async {
+            let subject = subject::reports(&task.stack, task.epoch, &subject::route(&self.worker.place, self.agent));
+            let mut reports = Vec::new();
+            while receiver.recv_many(&mut reports, 100).await > 0 {
+                let message = PublishMessage::build().payload(message::encode(&std::mem::take(&mut reports))?.into());
+                let mut retry = Retry::new();
+                while let Err(error) = self.nats.store(&subject, message.clone()).await {
+                    if !retry.within(MEMORY).await {
+                        return Err(error.context("cannot store a report"));
+                    }
+                }
+            }
+            Ok(())
+        };
+        tokio::join!(work, relay).1
+    }
+}
