@@ -85,7 +85,7 @@ impl Driver for Deployment {
         };
         at.accept(&deployment.id);
         let allocations = at.of_kind("baremetal_allocation")?;
-let allocation = walk.allocation().await?;
+        let allocation = walk.allocation().await?;
         walk.reach(Target::Undeployed).await?;
         let Some(allocation) = allocation else { return Ok(()) };
         let kept = ["uuid", "name", "resource_class", "traits", "extra", "owner"].into_iter();

@@ -37,3 +37,64 @@ pub async fn move_ledger(from: End<'_>, to: End<'_>) -> anyhow::Result<()> {
     to.writer.commit(vec![Record::Header(Header { format: FORMAT, moved_to: None, ..header.clone() })]).await?;
     from.writer.commit(removals(from.ledger)).await
 }
+
+#[cfg(test)]
+mod tests {
+    use async_trait::async_trait;
+    use tokio_util::sync::CancellationToken;
+
+    use super::*;
+    use crate::ledger::history::PastRun;
+
+    /// A store that takes so many records, and then fails.
+    struct Failing(Ledger, usize);
+
+    #[async_trait]
+    impl Writer for Failing {
+        fn epoch(&self) -> u64 {
+            0
+        }
+
+        fn lost(&self) -> CancellationToken {
+            CancellationToken::new()
+        }
+
+        async fn commit(&mut self, records: Vec<Record>) -> anyhow::Result<()> {
+            for record in records {
+                self.1 = self.1.checked_sub(1).context("cut short")?;
+                self.0.apply(record);
+            }
+            Ok(())
+        }
+
+        async fn remember(&mut self, _: PastRun) -> anyhow::Result<()> {
+            Ok(())
+        }
+
+        async fn release(self: Box<Self>) -> anyhow::Result<()> {
+            Ok(())
+        }
+    }
+
+    async fn attempt([from, to]: [Ledger; 2], budgets: (usize, usize)) -> [Ledger; 2] {
+        let (mut old, mut new) = (Failing(from.clone(), budgets.0), Failing(to.clone(), budgets.1));
+        let ends =
+            (End { name: "old", ledger: &from, writer: &mut old }, End { name: "new", ledger: &to, writer: &mut new });
+        drop(move_ledger(ends.0, ends.1).await);
+        [old.0, new.0]
+    }
+
+    #[tokio::test]
+    async fn a_move_cut_short_anywhere_opens_one_whole_ledger_at_most_and_can_be_finished() {
+        let mut whole = Ledger::default();
+        include_str!("format-1.jsonl").lines().for_each(|line| whole.apply(Record::parse(line.as_bytes()).unwrap()));
+        let is_open = |ledger: &&Ledger| ledger.header.is_some() && ledger.refuse_moved().is_ok();
+        for budgets in itertools::iproduct!(0..9, 0..9) {
+            let cut = attempt([whole.clone(), Ledger::default()], budgets).await;
+            let open: Vec<_> = cut.iter().filter(is_open).collect();
+            assert!(open.len() <= 1 && open.iter().all(|ledger| ledger.entries == whole.entries), "{budgets:?}");
+            let [old, new] = attempt(cut, (99, 99)).await;
+            assert!(!is_open(&&old) && new.header == whole.header && new.entries == whole.entries, "{budgets:?}");
+        }
+    }
+}

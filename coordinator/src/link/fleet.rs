@@ -215,3 +215,17 @@ async fn watch(nats: Nats, place: Place, agent: Agent, arrivals: Arrivals) {
         drop(arrivals.send(arrival));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use stackfleet_schemas::message::Outcome;
+
+    use super::*;
+
+    #[test]
+    fn an_agent_cannot_report_on_anothers_step() {
+        let reporters = Reporters(Mutex::new([(0, "network".to_owned()), (1, "identity".to_owned())].into()));
+        let reports = (0..3).map(|step| Report { step, outcome: Outcome::Accepted("id".into()) }).collect();
+        assert_eq!(reporters.own_reports("network", reports).iter().map(|report| report.step).collect_vec(), [0]);
+    }
+}
