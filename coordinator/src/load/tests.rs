@@ -190,3 +190,11 @@ fn an_expression_needs_only_what_it_uses_unless_it_branches() {
         "networks.a networks.b networks.c"
     );
 }
+
+#[test]
+fn a_password_among_a_maps_keys_is_not_rendered() {
+    let text = "baremetal_nodes:\n  n: {driver: ipmi, driver_info: {ipmi_address: bmc, snmp_community: hunter2}}";
+    let shown = load_files(&[("a.yaml", text)], &[]).unwrap().render().unwrap();
+    assert!(shown.contains("bmc") && !shown.contains("hunter2"), "{shown}");
+    assert!(!errors(&text.replace("driver:", "drivr:")).contains("hunter2"));
+}
