@@ -46,6 +46,8 @@ pub enum Command {
     Ledger(LedgerCommand),
     /// List a stack's past runs, or show one's report
     Runs(RunsArgs),
+    /// Check a stack for drift, on an interval and when monitoring asks
+    Watch(WatchArgs),
     /// Follow the fleet's events
     Events(EventsArgs),
     /// Serve one group of services to the fleet
@@ -186,6 +188,24 @@ pub struct InventoryArgs {
     /// Print one host's variables, as a dynamic inventory does
     #[arg(long, value_name = "NAME", conflicts_with = "list")]
     pub host: Option<String>,
+}
+
+#[derive(Args)]
+pub struct WatchArgs {
+    #[command(flatten)]
+    pub config: ConfigArgs,
+    /// The time between full checks
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = interval)]
+    pub interval: Duration,
+    /// Also mend drift from the last apply; this never adopts, replaces, loses data or runs commands
+    #[arg(long)]
+    pub repair: bool,
+}
+
+fn interval(text: &str) -> anyhow::Result<Duration> {
+    let interval = humantime::parse_duration(text)?;
+    anyhow::ensure!((1..=366 * 24 * 3600).contains(&interval.as_secs()), "it must be between 1s and 1y");
+    Ok(interval)
 }
 
 #[derive(Args)]

@@ -15,6 +15,7 @@ mod report;
 mod secured;
 mod settings;
 mod telemetry;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -52,7 +53,7 @@ fn main() -> ExitCode {
 
 fn run(matches: &ArgMatches) -> anyhow::Result<Exit> {
     let (cli, name) = (Cli::from_arg_matches(matches)?, matches.subcommand_name().unwrap_or_default());
-    let is_daemon = matches!(cli.command, Command::Agent { .. });
+    let is_daemon = matches!(cli.command, Command::Agent { .. } | Command::Watch(_));
     stackfleet_agents::install_tls_provider();
     // The command stays on this thread, so its prompt and its ledger writes never hold up a task or the lease.
     let runtime = tokio::runtime::Runtime::new()?;

@@ -1,4 +1,5 @@
 //! What monitoring hears: events as CloudEvents 1.0 in JSON, each on a subject that says what it is about.
+//! And where it can ask for a check.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,6 +8,13 @@ use crate::{Agent, Json, message::Place, subject::token};
 pub const STREAM: &str = "STACKFLEET_EVENTS";
 pub const SUBJECTS: &str = "stackfleet.event.>";
 pub const CONTENT_TYPE: &str = "application/cloudevents+json";
+/// Every watch listens here.
+pub const TRIGGER: &str = "stackfleet.trigger";
+
+/// Where only the watches of `stack` listen.
+pub fn trigger(stack: &str) -> String {
+    format!("{TRIGGER}.{}", token(stack))
+}
 
 /// A run, a resource or drift is of a stack.
 #[derive(Clone, Copy)]

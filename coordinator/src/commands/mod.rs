@@ -17,6 +17,7 @@ pub mod setup;
 #[cfg(test)]
 mod simulation;
 mod status;
+mod watch;
 
 use anyhow::ensure;
 use tokio::signal::unix::{SignalKind, signal};
@@ -42,6 +43,7 @@ pub async fn run(cli: Cli) -> anyhow::Result<Exit> {
         Command::Apply(args) => apply::apply(args, &settings()?).await,
         Command::Destroy(args) => apply::destroy(args, &settings()?).await,
         Command::Import(args) => import::import(args, &settings()?).await,
+        Command::Watch(args) => watch::watch(args, &settings()?).await,
         Command::Events(args) => events::events(args, &settings()?).await,
         Command::Agent { service } => fleet::agent(*service, &settings()?).await,
         Command::Status { json } => status::status(*json, &settings()?).await,

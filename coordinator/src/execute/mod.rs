@@ -269,7 +269,7 @@ impl<'a> Executor<'a> {
                 return self.offer(ready);
             }
             Outcome::Failed(error) => {
-                self.records.extend(prepared.refused().filter(|_| !self.accepted.contains_key(&step)));
+                self.records.extend(prepared.refused(self.run.plan).filter(|_| !self.accepted.contains_key(&step)));
                 Status::Failed { error }
             }
             Outcome::Stillborn(error) => {

@@ -18,7 +18,7 @@ use crate::{
         fingerprint::{self, FingerprintKey},
     },
     model::{Term, Terms},
-    plan::{Step, Work},
+    plan::{Plan, Step, Work},
 };
 
 /// The objects that this run has made or changed so far.
@@ -205,9 +205,14 @@ impl<'p> Prepared<'p> {
     }
 
     /// What to record when a create is known not to have happened.
-    pub fn refused(&self) -> Option<Record> {
+    pub fn refused(&self, plan: &Plan) -> Option<Record> {
         match &self.step.work {
-            Work::Create { entry, .. } => Some(Record::Remove(entry.address.clone())),
+            Work::Create { entry, .. } => Some(
+                plan.restored
+                    .get(&entry.address)
+                    .cloned()
+                    .map_or_else(|| Record::Remove(entry.address.clone()), Record::Put),
+            ),
             Work::Update { .. } | Work::Delete { .. } => None,
         }
     }

@@ -19,6 +19,7 @@ use stackfleet_schemas::{
     secret::{Recipient, SealKey},
 };
 use tokio::sync::Mutex;
+use tracing::Instrument;
 
 use super::{Arrival, Arrivals, Link};
 use crate::{observed::Cloud, settings::Settings};
@@ -92,11 +93,12 @@ impl Link for InProcess {
 
     async fn send(&self, _: Agent, task: Task, arrivals: &Arrivals) -> anyhow::Result<()> {
         let (worker, arrivals) = (self.worker(&task.place).await, arrivals.clone());
-        tokio::spawn(async move {
+        let work = async move {
             worker
                 .perform(&task, Delivery::First, &|report| drop(arrivals.send(Arrival::Reports(vec![report], None))))
                 .await;
-        });
+        };
+        tokio::spawn(work.in_current_span());
         Ok(())
     }
 

@@ -56,6 +56,7 @@ impl Change {
             id,
             fields: Vec::new(),
             moved_from: None,
+            drifted_from: None,
             data_loss: None,
             blockers: Vec::new(),
             digest: digest(&(action, seen)),

@@ -117,7 +117,12 @@ pub fn all<'a>(view: &View<'a>) -> Decisions<'a> {
     // A lookup is made only when something that is being looked at needs it.
     for (position, resource) in resources.iter().enumerate() {
         let is_wanted = !view.options.as_is || view.options.selection.includes(&resource.address);
-        if is_wanted && resource.lookup.as_ref().is_none_or(|lookup| lookup.declared && !view.options.skip_refresh) {
+        if is_wanted
+            && resource
+                .lookup
+                .as_ref()
+                .is_none_or(|lookup| lookup.declared && view.options.refreshes(&resource.address))
+        {
             decisions.decide(view, position);
         }
     }
@@ -200,7 +205,8 @@ impl<'a> Decisions<'a> {
 
     /// Under `--refresh=false`: the ID of an object whose declaration, and all that it uses, are as last applied.
     fn trusted(&self, view: &View<'a>, decision: &Decision<'a>) -> Option<&'a str> {
-        let (resource, entry) = (decision.resource, decision.entry.filter(|_| view.options.skip_refresh)?);
+        let resource = decision.resource;
+        let entry = decision.entry.filter(|_| !view.options.refreshes(&resource.address))?;
         let id = entry
             .id()
             .filter(|_| entry.address == resource.address && entry.digest == records::digest(self, resource))?;

@@ -2,6 +2,7 @@
 //!
 //! The planner also decides what is read: where it lacks a fact it asks for it, and is run again with the answers.
 
+mod applied;
 mod changes;
 mod decide;
 mod diff;
@@ -60,6 +61,13 @@ pub struct Options {
     pub selection: Selection,
 }
 
+impl Options {
+    /// Whether an object is read even if its declaration is unchanged.
+    fn refreshes(&self, address: &Address) -> bool {
+        !self.skip_refresh || (matches!(self.selection, Selection::Suspected(_)) && self.selection.includes(address))
+    }
+}
+
 /// The part of the work to do, along with whatever that part needs.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub enum Selection {
@@ -67,13 +75,15 @@ pub enum Selection {
     All,
     Under(Vec<Address>),
     Exactly(BTreeSet<Address>),
+    /// As `Under`, and what lies there is read even under `skip_refresh`.
+    Suspected(Vec<Address>),
 }
 
 impl Selection {
-    fn includes(&self, address: &Address) -> bool {
+    pub fn includes(&self, address: &Address) -> bool {
         match self {
             Self::All => true,
-            Self::Under(targets) => targets.iter().any(|target| target.contains(address)),
+            Self::Under(targets) | Self::Suspected(targets) => targets.iter().any(|target| target.contains(address)),
             Self::Exactly(addresses) => addresses.contains(address),
         }
     }
@@ -91,6 +101,8 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// Ledger writes that need no call, by the address that they are for. They come before any step.
     pub records: BTreeMap<Address, Vec<Record>>,
+    /// Entries to put back if their create is refused. Any other such entry is removed.
+    pub restored: BTreeMap<Address, Entry>,
     pub unchanged: usize,
     /// Members that others added to our collections, and that stay.
     pub drift: Vec<Drift>,
@@ -111,6 +123,8 @@ pub struct Change {
     pub id: Option<String>,
     pub fields: Vec<FieldChange>,
     pub moved_from: Option<Address>,
+    /// Set when the cloud has changed and not the config: the declaration, as last applied, that it leads back to.
+    pub drifted_from: Option<Address>,
     /// Why it needs consent.
     pub data_loss: Option<String>,
     /// Objects that are not ours and that the delete would take or strand.
@@ -251,6 +265,7 @@ fn with_changes<'a>(view: &View<'a>, decisions: &Decisions<'a>) -> Option<Plan> 
 
     let mut changes = changes::describe(view, decisions, &removals, &selected);
     guards::apply(view, decisions, &removals, &mut changes);
+    applied::mark_drift(view, decisions, &mut changes);
     let taking_part = || decisions.managed().filter(|each| selected(&each.resource.address));
     let is_unchanged = |address| changes.get(address).is_none_or(|change| change.action == Action::Move);
     Some(Plan {

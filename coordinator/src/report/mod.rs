@@ -10,6 +10,7 @@ mod text;
 use std::{
     collections::BTreeMap,
     io::{ErrorKind, Write},
+    sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
 
@@ -93,8 +94,13 @@ impl<'a> Outcome<'a> {
         self.run.as_ref().is_some_and(|run| !run.results.is_empty())
     }
 
+    /// The changes that were made.
+    pub fn done(&self) -> impl Iterator<Item = &Address> {
+        self.plan.changes.keys().filter(|address| self.status(address) == Some(&Status::Done))
+    }
+
     pub fn succeeded(&self) -> bool {
-        self.plan.changes.keys().all(|address| self.status(address) == Some(&Status::Done))
+        self.done().count() == self.plan.changes.len()
     }
 
     pub fn publish(&self, as_json: bool, document: Option<&Document>) -> anyhow::Result<()> {
@@ -125,8 +131,19 @@ fn to_stderr(line: &str) {
     let _ = writeln!(anstream::stderr(), "{line}");
 }
 
+static NOTICES_ARE_LOGGED: AtomicBool = AtomicBool::new(false);
+
+/// A daemon's stderr is a log, and must keep that log's format.
+pub fn log_notices() {
+    NOTICES_ARE_LOGGED.store(true, Ordering::Relaxed);
+}
+
 pub fn notice(text: &str) {
-    to_stderr(&printable(text));
+    if NOTICES_ARE_LOGGED.load(Ordering::Relaxed) {
+        tracing::info!("{}", printable(text));
+    } else {
+        to_stderr(&printable(text));
+    }
 }
 
 pub fn error(error: &anyhow::Error) {

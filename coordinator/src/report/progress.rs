@@ -13,7 +13,7 @@ use stackfleet_schemas::{
     event::{Event, Status},
 };
 
-use super::{Outcome, RunRecord, printable, to_stderr};
+use super::{Outcome, RunRecord, notice, printable};
 use crate::{model::Terms, plan::Plan};
 
 pub struct Progress<'a> {
@@ -64,7 +64,7 @@ impl<'a> Progress<'a> {
     }
 
     fn say(&self, line: &str) {
-        let write = || to_stderr(&printable(line));
+        let write = || notice(line);
         self.bar.as_ref().map_or_else(write, |bar| bar.suspend(write));
     }
 

@@ -50,6 +50,9 @@ impl Telemetry {
             layer.with_filter(filter_fn(|metadata| metadata.is_span() && is_ours(metadata)))
         });
         tracing_subscriber::registry().with(logs::layer(daemon.is_some())?).with(spans).init();
+        if daemon.is_some() {
+            crate::report::log_notices();
+        }
 
         let exporter = otlp.metrics();
         let mut metrics = None;
