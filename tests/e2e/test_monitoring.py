@@ -67,7 +67,9 @@ def test_a_run_is_followed_by_events_a_trace_and_metrics(stack, fleet, cloud, pr
         events, subjects = listener.events, [message.subject for message in listener.messages]
         limits = listener.stream("STACKFLEET_EVENTS").config
 
-    assert (subjects[0], subjects[-1]) == tuple(f"stackfleet.event.run.a=2Eb=20=2A.{it}" for it in ("started", "failed"))
+    assert (subjects[0], subjects[-1]) == tuple(
+        f"stackfleet.event.run.a=2Eb=20=2A.{it}" for it in ("started", "failed")
+    )
     assert {(event["specversion"], event["data"]["stack"], event["data"]["run"]) for event in events} == {
         ("1.0", "a.b *", ended["run"])
     }

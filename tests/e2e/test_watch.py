@@ -55,7 +55,9 @@ def test_a_quota_changed_by_hand_is_reported_then_mended(stack, cloud, proxy, li
     assert listener.wait_for("drift.checked")[0]["standing"] == {"drifted": 0, "unapplied": 0, "foreign": 0}
     set_cores(5)
     proxy.calls.clear()
-    listener.publish("stackfleet.trigger.stack0", b"{", {"resource": []}, b" " * 300_000, *[{"resources": [QUOTA]}] * 50)
+    listener.publish(
+        "stackfleet.trigger.stack0", b"{", {"resource": []}, b" " * 300_000, *[{"resources": [QUOTA]}] * 50
+    )
     (found,) = listener.wait_for("drift.found")
     assert (found["address"], found["state"], found["held"]) == (QUOTA, "drifted", None)
     assert found["fields"] == {"cores": {"found": "5", "declared": "200"}}
@@ -105,7 +107,8 @@ def test_a_repair_never_adopts_replaces_loses_data_runs_commands_or_applies_an_e
           %s: {}
         security_groups: {g: {exclusive: true, rules: [{protocol: udp}]}}
         users: {ada: {password: %s}}
-        volumes: {grown: {size: 1}, lost: {size: 1}}
+        volumes: {lost: {size: 1}}
+        flavors: {swapped: {ram: 64, vcpus: 1, disk: 1}}
         files: {f: {filename: f, content: text}}
         commands: {c: {command: [touch, ran], triggers: "{{ networks.gone.id }}"}}
     """
@@ -119,8 +122,10 @@ def test_a_repair_never_adopts_replaces_loses_data_runs_commands_or_applies_an_e
     group = cloud.one("security_groups", "g")["id"]
     rule = cloud.create("neutron", "security_group_rule", security_group_id=group, direction="ingress", protocol="tcp")
     cloud.call("cinder", "DELETE", f"/volumes/{cloud.one('volumes', 'lost')['id']}")
-    cloud.call("cinder", "POST", f"/volumes/{cloud.one('volumes', 'grown')['id']}/action", {"os-extend": {"new_size": 2}})
-    wait_until(lambda: [(each["size"], each["status"]) for each in cloud.all("volumes")] == [(2, "available")])
+    flavor = cloud.one("flavors", "swapped")["id"]
+    cloud.call("nova", "DELETE", f"/flavors/{flavor}")
+    cloud.create("nova", "flavor", id=flavor, name="swapped", ram=128, vcpus=1, disk=1)
+    wait_until(lambda: not cloud.all("volumes"))
     for name in ("f", "ran"):
         (stack.folder / name).unlink()
 
@@ -140,7 +145,7 @@ def test_a_repair_never_adopts_replaces_loses_data_runs_commands_or_applies_an_e
         f"security_groups.g.rules.{rule['id']}": None,
         "networks.adoptable": "adoption",
         "networks.adoptable.subnets.s": "not_applied",
-        "volumes.grown": "replacement",
+        "flavors.swapped": "replacement",
         "volumes.lost": "lost",
         "files.f": "local",
         "commands.c": "local",
@@ -157,7 +162,7 @@ def test_a_repair_never_adopts_replaces_loses_data_runs_commands_or_applies_an_e
     assert stack.plan().actions == {
         each["address"]: each["action"] for each in listener.of("drift.found") if each["held"]
     }
-    stack.apply(None, "--allow-data-loss")
+    stack.apply()
 
 
 @pytest.mark.in_process
@@ -169,7 +174,9 @@ def test_an_hcl_config_is_mended_on_the_interval_and_a_broken_one_is_outlasted(s
     wait_until(lambda: "watching" in watching.log)
     stack.write("resource {", "main.tf")
     wait_until(lambda: "the pass failed" in watching.log)
-    cloud.call("neutron", "PUT", f"/networks/{cloud.one('networks', 'n')['id']}", {"network": {"description": "theirs"}})
+    cloud.call(
+        "neutron", "PUT", f"/networks/{cloud.one('networks', 'n')['id']}", {"network": {"description": "theirs"}}
+    )
     stack.write(config, "main.tf")
     wait_until(lambda: "drift mended" in watching.log)
     watching.stop()

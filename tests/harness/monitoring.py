@@ -57,7 +57,9 @@ class Listener:
     def publish(self, subject: str, *payloads: object) -> None:
         async def send() -> None:
             for payload in payloads:
-                await self._client.publish(subject, payload if isinstance(payload, bytes) else json.dumps(payload).encode())
+                await self._client.publish(
+                    subject, payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+                )
             await self._client.flush()
 
         self._do(send())

@@ -2,70 +2,93 @@
 
 use std::{
     io::{ErrorKind, Write},
-    time::SystemTime,
+    ops::ControlFlow,
+    time::{Duration, SystemTime},
 };
 
 use anyhow::Context;
-use async_nats::{
-    Message,
-    jetstream::consumer::{DeliverPolicy, pull::OrderedConfig},
-};
-use futures::{StreamExt, stream::BoxStream};
+use futures::StreamExt;
 use itertools::Itertools;
 use stackfleet_agents::fleet::Nats;
 use stackfleet_schemas::{
     Json,
-    announcement::{self, CloudEvent},
-    plain,
+    announcement::{self, CloudEvent, STREAM},
+    json, plain,
 };
 
 use crate::{Exit, cli::EventsArgs, report, settings::Settings};
 
-type Messages = BoxStream<'static, anyhow::Result<Message>>;
+/// How often the stream is asked for more, once all that it has is shown.
+const POLL: Duration = Duration::from_millis(250);
 
 pub async fn events(args: &EventsArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let nats = Nats::connect(&settings.nats().context("events are on NATS: give --nats URL, or set `nats`")?).await?;
     let subjects = args.stack.as_deref().map_or(announcement::SUBJECTS.to_owned(), announcement::subjects_of_stack);
-    let mut messages = if args.since.is_some() || args.no_follow {
-        replay(&nats, subjects, args).await.with_context(|| {
-            format!("cannot read the stream {}; an agent creates it at its start", announcement::STREAM)
-        })?
-    } else {
-        nats.client.subscribe(subjects).await?.map(Ok).boxed()
-    };
-    let stop = super::stop_signal()?;
-    while let Some(message) = stop.run_until_cancelled(messages.next()).await.flatten() {
-        let message = match message {
-            Err(error) if !args.no_follow => {
-                report::notice(&format!("The stream is not answering: {error}"));
-                continue;
-            }
-            message => message?,
-        };
-        let Ok(event) = serde_json::from_slice::<CloudEvent>(&message.payload) else {
-            report::notice(&format!("A message on {} is not a CloudEvent.", message.subject));
-            continue;
-        };
-        let line = if args.json { serde_json::to_string(&event)? } else { report::printable(&line(&event)) };
-        match writeln!(std::io::stdout(), "{line}") {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
-            written => written?,
+    let work = async {
+        if args.since.is_some() || args.no_follow {
+            replay(&nats, &subjects, args).await
+        } else {
+            nats.unless_refused(&subjects, follow(&nats, &subjects, args.json)).await
         }
-    }
+    };
+    super::stop_signal()?.run_until_cancelled(work).await.transpose()?;
     Ok(Exit::Success)
 }
 
-async fn replay(nats: &Nats, filter_subject: String, args: &EventsArgs) -> anyhow::Result<Messages> {
-    let start = args.since.and_then(|since| SystemTime::now().checked_sub(since));
-    let deliver_policy = match start.filter(|start| *start > SystemTime::UNIX_EPOCH) {
-        Some(start) => DeliverPolicy::ByStartTime { start_time: start.into() },
-        None => DeliverPolicy::All,
+async fn follow(nats: &Nats, subjects: &str, as_json: bool) -> anyhow::Result<()> {
+    let mut messages = nats.client.subscribe(subjects.to_owned()).await?;
+    while let Some(message) = messages.next().await
+        && show(&message.subject, &message.payload, as_json)?.is_continue()
+    {}
+    Ok(())
+}
+
+/// By number, since a monitor may not create a consumer.
+async fn replay(nats: &Nats, subjects: &str, args: &EventsArgs) -> anyhow::Result<()> {
+    let info: Json = nats.call(&format!("STREAM.INFO.{STREAM}"), &json!({}), &[]).await?.unwrap_or_default();
+    let last = info["state"]["last_seq"].as_u64().context("NATS does not say how many events it has")?;
+    let mut number = match args.since.and_then(|since| SystemTime::now().checked_sub(since)) {
+        Some(start) => first_since(nats, start, last).await?,
+        None => 1,
     };
-    let config = OrderedConfig { filter_subject, deliver_policy, ..OrderedConfig::default() };
-    let consumer = nats.jetstream.create_consumer_on_stream(config, announcement::STREAM).await?;
-    let stored = usize::try_from(consumer.cached_info().num_pending)?;
-    let messages = consumer.messages().await?.map(|delivered| Ok(delivered?.message));
-    Ok(if args.no_follow { messages.take(stored).boxed() } else { messages.boxed() })
+    loop {
+        match nats.next(STREAM, subjects, number).await? {
+            Some(message) if !args.no_follow || message.sequence <= last => {
+                if show(&message.subject, &message.payload, args.json)?.is_break() {
+                    return Ok(());
+                }
+                number = message.sequence.saturating_add(1);
+            }
+            _ if args.no_follow => return Ok(()),
+            _ => tokio::time::sleep(POLL).await,
+        }
+    }
+}
+
+/// Bisects the stream for the number of the first event that was stored from `start` on.
+async fn first_since(nats: &Nats, start: SystemTime, last: u64) -> anyhow::Result<u64> {
+    let (mut low, mut high) = (1, last.saturating_add(1));
+    while low < high {
+        let middle = low.midpoint(high);
+        match nats.next(STREAM, announcement::SUBJECTS, middle).await? {
+            Some(message) if message.time < start => low = middle + 1,
+            _ => high = middle,
+        }
+    }
+    Ok(low)
+}
+
+/// Breaks once the reader has gone away.
+fn show(subject: &str, payload: &[u8], as_json: bool) -> anyhow::Result<ControlFlow<()>> {
+    let Ok(event) = serde_json::from_slice::<CloudEvent>(payload) else {
+        report::notice(&format!("A message on {subject} is not a CloudEvent."));
+        return Ok(ControlFlow::Continue(()));
+    };
+    let line = if as_json { serde_json::to_string(&event)? } else { report::printable(&line(&event)) };
+    match writeln!(std::io::stdout(), "{line}") {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(ControlFlow::Break(())),
+        written => Ok(ControlFlow::Continue(written?)),
+    }
 }
 
 fn line(event: &CloudEvent) -> String {

@@ -3,7 +3,10 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Context, ensure};
-use stackfleet_agents::{fleet::Nats, telemetry::Announcer};
+use stackfleet_agents::{
+    fleet::{Nats, supervised},
+    telemetry::Announcer,
+};
 use stackfleet_schemas::Address;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -51,8 +54,8 @@ pub async fn watch(args: &WatchArgs, settings: &Settings) -> anyhow::Result<Exit
     let stop = super::stop_signal()?;
     tracing::info!(stack, interval = %humantime::format_duration(args.interval), repair = args.repair, "watching");
 
-    let mut watcher = Watcher { args, settings, stack, log, backoff: Backoff::default(), stop };
-    watcher.run(&triggers).await;
+    let mut watcher = Watcher { args, settings, stack, log, backoff: Backoff::default(), stop: stop.clone() };
+    supervised(&stop, watcher.run(&triggers)).await;
     watcher.log.close().await;
     Ok(Exit::Success)
 }
