@@ -130,6 +130,9 @@ def test_a_cloud_made_by_hand_imports_plans_empty_and_is_rebuilt(new_stack, clou
 
     lab.reset()
     rebuilt = new_stack()
+    lost_image = files["images.yaml"].replace("tiny", "lost")
+    assert "`images.lost` has to be created: give exactly one of `local_file_path`" in rebuilt.refused(lost_image)
+    (rebuilt.folder / "main.yaml").unlink()
     for name, text in files.items():
         rebuilt.write(text, name)
     rebuilt.apply()

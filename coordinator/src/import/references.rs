@@ -62,8 +62,11 @@ impl<'a> References<'_, 'a> {
             ["project", "secret", "secret_container"].iter().find_map(|kind| self.from.inventory.find(kind, &id))?;
         let url = || target.object.fields.iter().find(|(_, value)| *value == text).map(|(name, _)| name.as_str());
         let attribute = if id == *text { "id" } else { url()? };
-        let key = Json::from(self.keys.get(target).filter(|_| target.handle() != self.from.handle())?);
-        Some(Yaml::Expression(format!("{}[{key}].{attribute}", target.placement()?.section)))
+        let key = self.keys.get(target).filter(|_| target.handle() != self.from.handle())?;
+        let is_word =
+            key.starts_with(|c: char| c.is_ascii_alphabetic()) && key.chars().all(|c| c.is_ascii_alphanumeric());
+        let step = if is_word { format!(".{key}") } else { format!("[{}]", Json::from(key)) };
+        Some(Yaml::Expression(format!("{}{step}.{attribute}", target.placement()?.section)))
     }
 
     fn reference(&self, reference: &Reference, id: &str) -> Yaml {

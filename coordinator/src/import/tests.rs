@@ -195,7 +195,7 @@ fn text_that_points_to_an_entry_follows_it() {
         "network": {"n": {"name": "n", "description": url}},
     }));
     assert_eq!(config["baremetal_nodes"]["n"]["owner"], r#"{{ projects["a \"b\" }}"].id }}"#);
-    assert_eq!(config["networks"]["n"]["description"], r#"{{ secrets["tls"].secret_ref }}"#);
+    assert_eq!(config["networks"]["n"]["description"], "{{ secrets.tls.secret_ref }}");
 }
 
 #[test]
