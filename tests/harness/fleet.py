@@ -46,7 +46,9 @@ class Fleet:
     def _spawn(self, name: str, command: list[str], within: str = ".", **extra: str) -> None:
         with (self.folder / f"{name}.log").open("wb") as log:
             environment = {**self.environment, **extra}
-            self.processes[name] = subprocess.Popen(command, cwd=self.folder / within, env=environment, stdout=log, stderr=log)
+            self.processes[name] = subprocess.Popen(
+                command, cwd=self.folder / within, env=environment, stdout=log, stderr=log
+            )
 
     def start(self, *agents: str, region: str = "") -> None:
         for agent in agents:
