@@ -28,7 +28,12 @@ impl Driver for Node {
             machine::is_deployed(&state) || [&state, text(node, "target_provision_state")].contains(&"available");
         let is_stranded = text(node, "maintenance_reason") == ports::MAINTENANCE_REASON;
         let mut derived = stackfleet_schemas::fields([
-            ("manage", Json::from(available || !(state == "enroll" || machine::has_failed(&state)))),
+            (
+                "manage",
+                Json::from(
+                    available || !(matches!(state.as_str(), "enroll" | "verifying") || machine::has_failed(&state)),
+                ),
+            ),
             ("inspect", (node.get("inspection_finished_at").is_some_and(Json::is_string)).into()),
             // On its way there, Ironic has cleaned it.
             ("clean", available.into()),

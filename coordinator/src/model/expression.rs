@@ -3,12 +3,20 @@
 use std::{collections::HashSet, net::IpAddr, sync::LazyLock};
 
 use ipnet::IpNet;
-use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, syntax::SyntaxConfig, value::Serde};
+use minijinja::{
+    Environment, Error, ErrorKind, UndefinedBehavior, Value,
+    machinery::{Token, tokenize},
+    syntax::SyntaxConfig,
+    value::Serde,
+};
 use serde::{Deserialize, Serialize};
 use stackfleet_schemas::Json;
 
 /// Instructions that one expression may run: enough for a loop over a hundred thousand servers.
 const FUEL: u64 = 10_000_000;
+
+/// Operators in one `{{ }}` or `{% %}`, and `elif`s in one template. Each takes the parser a level deeper.
+const LONGEST_CHAIN: usize = 500;
 
 /// The planner and the executor never look inside.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -56,13 +64,43 @@ pub fn is_template(text: &str) -> bool {
     text.contains("{{") || text.contains("{%")
 }
 
+fn refuse_long_chains(source: &str) -> Result<(), String> {
+    // Most are short, and are evaluated once for each row.
+    if source.len() <= LONGEST_CHAIN {
+        return Ok(());
+    }
+    let (mut operators, mut branches) = (0, 0);
+    for (token, _) in tokenize(source, false, ENVIRONMENT.syntax().clone()).map_while(Result::ok) {
+        match token {
+            Token::VariableStart | Token::BlockStart => operators = 0,
+            Token::Ident("elif") => branches += 1,
+            Token::Ident("not" | "if" | "and" | "or" | "in" | "is") => operators += 1,
+            // What a long list or mapping is made of.
+            Token::Ident(_) | Token::Str(_) | Token::String(_) | Token::Int(_) | Token::Float(_) => {}
+            Token::Comma
+            | Token::Colon
+            | Token::BraceOpen
+            | Token::BraceClose
+            | Token::BracketClose
+            | Token::ParenClose => {}
+            _ => operators += 1,
+        }
+        if operators.max(branches) > LONGEST_CHAIN {
+            return Err(format!("an expression has over {LONGEST_CHAIN} operators or branches; split it up"));
+        }
+    }
+    Ok(())
+}
+
 /// The names that `source` takes from its surroundings.
 pub fn variables(source: &str) -> Result<HashSet<String>, String> {
+    refuse_long_chains(source)?;
     Ok(ENVIRONMENT.template_from_str(source).map_err(|error| describe(&error))?.undeclared_variables(false))
 }
 
 /// The same, each with the attributes that follow it, as in `item.name`.
 pub fn variable_paths(source: &str) -> Result<HashSet<String>, String> {
+    refuse_long_chains(source)?;
     Ok(ENVIRONMENT.template_from_str(source).map_err(|error| describe(&error))?.undeclared_variables(true))
 }
 
@@ -80,6 +118,7 @@ pub fn render(source: &str, scope: Value) -> Result<Json, String> {
 
 /// A source that is one expression and nothing else keeps its type; anything else gives text.
 pub fn render_in(environment: &Environment<'_>, source: &str, scope: Value) -> Result<Json, String> {
+    refuse_long_chains(source)?;
     let lone = source.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).filter(|inner| !inner.contains("{{"));
     match lone.and_then(|inner| environment.compile_expression(inner).ok()) {
         Some(expression) => match expression.eval(scope).map_err(|error| describe(&error))? {
@@ -150,6 +189,18 @@ mod tests {
         assert_eq!(evaluate("{{ [n, n + 1] }}"), Ok(json!([2, 3])));
         assert_eq!(evaluate("{{ n }}{{ n }} ${#x}\n"), Ok(json!("22 ${#x}\n")));
         assert!(evaluate("{{ missing }}").is_err());
+    }
+
+    #[test]
+    fn a_chain_that_would_overflow_the_stack_is_refused() {
+        for (before, after) in [("", "+1"), ("-", ""), ("", "|int"), ("not ", ""), ("1 if 1 else ", "")] {
+            let chain = |length| format!("{{{{ {}n{} }}}}", before.repeat(length), after.repeat(length));
+            assert!(evaluate(&chain(100_000)).unwrap_err().contains("over 500 operators"));
+            assert!(variables(&chain(100_000)).is_err() && variables(&chain(LONGEST_CHAIN - 1)).is_ok());
+            assert!(evaluate(&chain(LONGEST_CHAIN - 1)).is_ok());
+        }
+        assert!(evaluate(&format!("{{% if 0 %}}{}{{% endif %}}", "{% elif 0 %}".repeat(100_000))).is_err());
+        assert!(evaluate(&format!("{{{{ [{}] }}}}", "'a-b', ".repeat(5000))).is_ok());
     }
 
     #[test]

@@ -68,23 +68,21 @@ pub fn gone(id: &str) -> Error {
     Error::other(format!("the host {id} is gone"))
 }
 
-/// Sends a delete until the list shows that the host no longer `has` the thing: resmgr's answer proves nothing.
+/// Sends a delete until the list shows that the host no longer `has` the thing. resmgr's answer proves nothing: it
+/// may say 204 and do nothing, and its 404 may be the window.
 pub async fn remove(
     at: &Endpoint<'_>,
     (version, id): (Version, &str),
     path: &str,
     has: impl Fn(&Json) -> bool,
 ) -> Result<()> {
-    let (mut retry, mut sent) = (Retry::patient(), false);
-    while has(&version.record(at, id).await?) {
-        // A 404 may be the window, in which the request does nothing.
-        let answer = if sent { Ok(Json::Null) } else { at.service.send(Request::delete(path)).await };
-        match answer {
-            Ok(_) if !std::mem::replace(&mut sent, true) => continue,
-            Err(error) if !error.is_absence() && !error.message.contains("RoleUpdateConflict") => return Err(error),
+    let mut retry = Retry::patient();
+    loop {
+        match at.service.send_if_present(Request::delete(path)).await {
+            Err(error) if !error.message.contains("RoleUpdateConflict") => return Err(error),
+            _ if !has(&version.record(at, id).await?) => return Ok(()),
             _ if retry.within(BUSY_HOST).await => {}
             _ => return Err(Error::other(format!("resmgr still lists this {} on the host {id}", at.kind))),
         }
     }
-    Ok(())
 }
