@@ -8,6 +8,7 @@ use async_nats::jetstream::{
     consumer::{self, PullConsumer, pull},
     stream::{Config, DiscardPolicy, Info, RetentionPolicy},
 };
+use futures::future::try_join_all;
 use stackfleet_schemas::{
     Agent, Json, announcement, json,
     message::{PROTOCOL, Place},
@@ -64,17 +65,19 @@ fn queue_description() -> Option<String> {
 impl Nats {
     /// Creates the streams and buckets that are missing. Those that exist are left as they are.
     pub async fn provision(&self) -> anyhow::Result<()> {
-        for config in streams(self.replicas.unwrap_or(1)) {
-            let name = &config.name;
-            let create = async {
-                if self.stream_info(name).await?.is_none() {
-                    self.call::<Info>(&format!("STREAM.CREATE.{name}"), &json!(config), &[]).await?;
-                }
-                anyhow::Ok(())
-            };
-            create.await.with_context(|| format!("cannot create {name}"))?;
-        }
-        Ok(())
+        // At once, since on a cluster each waits for an election.
+        try_join_all(streams(self.replicas.unwrap_or(1)).map(|config| self.create_if_missing(config))).await.map(drop)
+    }
+
+    async fn create_if_missing(&self, config: Config) -> anyhow::Result<()> {
+        let name = &config.name;
+        let create = async {
+            if self.stream_info(name).await?.is_none() {
+                self.call::<Info>(&format!("STREAM.CREATE.{name}"), &json!(config), &[]).await?;
+            }
+            anyhow::Ok(())
+        };
+        create.await.with_context(|| format!("cannot create {name}"))
     }
 
     /// Brings existing streams to the number of replicas in the settings, if there is one.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::{Args, Subcommand};
+use futures::future::try_join_all;
 use itertools::Itertools;
 use stackfleet_agents::fleet::Nats;
 use stackfleet_schemas::{Agent, message::Place};
@@ -64,9 +65,8 @@ pub async fn run(command: &FleetCommand, settings: impl Fn() -> anyhow::Result<S
             let nats = Nats::connect(&options).await?;
             nats.provision().await?;
             nats.rescale().await?;
-            for (place, agent) in places.place.iter().cartesian_product(Agent::ALL) {
-                nats.create_queue(place, agent).await?;
-            }
+            let routes = places.place.iter().unique().cartesian_product(Agent::ALL);
+            try_join_all(routes.map(|(place, agent)| nats.create_queue(place, agent))).await?;
             report::notice(&format!("NATS is ready for the agents of {}.", places.place.iter().join(", ")));
         }
     }
