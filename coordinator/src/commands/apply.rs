@@ -15,7 +15,7 @@ use crate::{
     Exit,
     cli::{ApplyArgs, DestroyArgs, RunArgs},
     execute::{self, Run},
-    ledger::{Header, Record, Writer, history::PastRun, unix_time},
+    ledger::{Record, Writer, history::PastRun, unix_time},
     plan::Plan,
     report::{self, Feed, Outcome, Progress},
     settings::Settings,
@@ -140,8 +140,7 @@ pub(super) async fn carry_out<'a>(
     let started_at = unix_time();
     let mut progress = Progress::new(&origin.stack, plan);
     let feed = Feed::start(hands, &origin.stack, plan, command, writer.epoch());
-    let header = Some(Header::new(origin, &hands.cloud.caller.cloud_id, &hands.cloud.place))
-        .filter(|header| ledger.header.as_ref() != Some(header));
+    let header = Some(session.header(origin)).filter(|header| ledger.header.as_ref() != Some(header));
     let mut result = Ok(plan.outputs.clone());
     if !plan.steps.is_empty() || !plan.records.is_empty() || (header.is_some() && ledger.binding().is_some()) {
         let run = Run { stack: &origin.stack, plan, hands, key, parallelism: tuning.parallelism, stop };

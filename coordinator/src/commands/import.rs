@@ -14,7 +14,7 @@ use crate::{
     Exit,
     cli::{ConfigArgs, ImportArgs},
     import::{self, Draft, Notes, tfstate::State},
-    ledger::{Header, Ledger, Record, Writer},
+    ledger::{Ledger, Record, Writer},
     load::{self, Config, Origin},
     model::Desired,
     observed::Observed,
@@ -114,7 +114,7 @@ fn new_config(path: &Path) -> anyhow::Result<Origin> {
     );
     let folder = path.canonicalize()?;
     let stack = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Ok(Origin { stack, folder, file: None, varies: false })
+    Ok(Origin { stack, folder, ..Origin::default() })
 }
 
 fn write_files(draft: &Draft, folder: &Path) -> anyhow::Result<()> {
@@ -165,8 +165,7 @@ async fn take_over(
         .flatten()
         .for_each(|record| session.ledger.apply(record.clone()));
 
-    let cloud = &session.hands.cloud;
-    let header = Header::new(&job.config.origin, &cloud.caller.cloud_id, &cloud.place);
+    let header = session.header(&job.config.origin);
     writer.commit([Record::Header(header)].into_iter().chain(difference(&before, &session.ledger)).collect()).await?;
     let is_own = |ledger: &Ledger, address: &Address| ledger.entries.get(address).is_some_and(|entry| !entry.adopted);
     let addresses = wanted.into_iter().filter(|address| is_own(&session.ledger, address) && !is_own(&before, address));

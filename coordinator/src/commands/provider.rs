@@ -3,7 +3,14 @@
 use anyhow::{bail, ensure};
 use stackfleet_schemas::{kinds, message::Question};
 
-use crate::{ledger::Ledger, link::Hands, load::Config, model::Login, observed::Observed, settings::Settings};
+use crate::{
+    ledger::Ledger,
+    link::Hands,
+    load::Config,
+    model::{Login, Resource},
+    observed::Observed,
+    settings::Settings,
+};
 
 /// Going on without Terraform's IDs could make a second copy of each object that has no name.
 pub fn refuse_foreign_state(config: &Config, ledger: &Ledger) -> anyhow::Result<()> {
@@ -14,6 +21,26 @@ pub fn refuse_foreign_state(config: &Config, ledger: &Ledger) -> anyhow::Result<
         ),
         _ => Ok(()),
     }
+}
+
+/// The fleet knows a ledger by its stack's name alone, and many a folder is called `prod` or `terraform`.
+pub fn refuse_other_folder(Config { origin, desired, .. }: &Config, ledger: &Ledger) -> anyhow::Result<()> {
+    let Some(header) = ledger.binding().filter(|_| !origin.is_named) else { return Ok(()) };
+    let is_known = |resource: &Resource| {
+        [&resource.address].into_iter().chain(&resource.controls.formerly).any(|it| ledger.entries.contains_key(it))
+    };
+    let other = match &header.folder {
+        Some(folder) if *folder != origin.folder.display().to_string() => folder,
+        // The ledger is a YAML config's, or has just moved here.
+        None if origin.is_hcl && !desired.resources.iter().any(is_known) => "another config",
+        _ => return Ok(()),
+    };
+    bail!(
+        "the fleet's stack `{}` was applied from {other}, and this config could delete what that declares; {} with a \
+         name of its own, or with that stack's if it is the same config",
+        origin.stack,
+        origin.how_to_name("NAME")
+    )
 }
 
 /// As in Terraform, a provider block wins over the environment.

@@ -9,7 +9,8 @@ use super::{loading, provider};
 use crate::{
     cli::{ConfigArgs, RunArgs},
     ledger::{
-        Ledger, Store, Writer, file::FileStore, fingerprint::FingerprintKey, kv::KvStore, this_process, unix_time,
+        Header, Ledger, Store, Writer, file::FileStore, fingerprint::FingerprintKey, kv::KvStore, this_process,
+        unix_time,
     },
     link::{
         Hands, Link,
@@ -119,6 +120,7 @@ pub struct Session {
     pub ledger: Ledger,
     pub hands: Hands,
     pub key: FingerprintKey,
+    pub is_fleet: bool,
 }
 
 impl Session {
@@ -167,9 +169,18 @@ impl Session {
         }
         let hands = Hands::new(agents, cloud, origin.folder.clone()).sealing_passwords_with(key.seal_key());
         if is_fleet {
+            provider::refuse_other_folder(&job.config, &ledger)?;
             provider::refuse_other_project(login, &hands).await?;
         }
-        Ok(Self { tuning: settings.tuning(), hands, ledger, key })
+        Ok(Self { tuning: settings.tuning(), hands, ledger, key, is_fleet })
+    }
+
+    /// What a run of `origin` puts at the head of the ledger.
+    pub fn header(&self, origin: &Origin) -> Header {
+        let first = self.ledger.binding().and_then(|header| header.folder.clone());
+        let folder = first.or_else(|| origin.is_hcl.then(|| origin.folder.display().to_string()));
+        let cloud = &self.hands.cloud;
+        Header { folder: folder.filter(|_| self.is_fleet), ..Header::new(origin, &cloud.caller.cloud_id, &cloud.place) }
     }
 
     fn fingerprint_key(

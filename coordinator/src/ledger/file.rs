@@ -52,10 +52,11 @@ impl FileStore {
                 && !origin.varies
             {
                 bail!(
-                    "this config's stack is `{}`, but {} says that it was applied as `{}`; set `stack: {2}`, or move that ledger away",
+                    "this config's stack is `{}`, but {} says that it was applied as `{}`; {}, or move that ledger away",
                     origin.stack,
                     path.display(),
-                    header.stack
+                    header.stack,
+                    origin.how_to_name(&header.stack)
                 );
             }
         }

@@ -37,6 +37,9 @@ pub struct Header {
     pub place: Place,
     /// The config's file, or none for the whole folder.
     pub file: Option<String>,
+    /// In the fleet, the folder that an HCL config was first applied from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
     /// The ledger is no longer here, but there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub moved_to: Option<String>,
@@ -143,6 +146,7 @@ impl Header {
             cloud_id: cloud_id.to_owned(),
             place: place.clone(),
             file: origin.file.clone(),
+            folder: None,
             moved_to: None,
         }
     }

@@ -61,7 +61,7 @@ fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
 }
 
 /// Which config this is.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Origin {
     pub stack: String,
     pub folder: PathBuf,
@@ -69,6 +69,22 @@ pub struct Origin {
     pub file: Option<String>,
     /// The stack's name comes from a variable, so that one config serves several stacks.
     pub varies: bool,
+    /// The config names its stack; otherwise its path does.
+    #[serde(default)]
+    pub is_named: bool,
+    #[serde(default)]
+    pub is_hcl: bool,
+}
+
+impl Origin {
+    /// Advice on giving the config the stack `name`.
+    pub fn how_to_name(&self, name: &str) -> String {
+        if self.is_hcl {
+            format!("add `locals {{ stackfleet_stack = {name:?} }}`")
+        } else {
+            format!("set `stack: {name}`")
+        }
+    }
 }
 
 pub struct Config {
@@ -113,7 +129,9 @@ pub fn load_knowing(path: &Path, variables: &Variables, facts: &hcl::Facts) -> a
     // Without a whole file, its entries would be reported as missing everywhere else.
     let documents =
         if loader.errors.is_empty() { loader.expand(documents, overrides, &origin.folder) } else { Vec::new() };
-    origin.stack = loader.stack_name(&documents).unwrap_or(origin.stack);
+    if let Some(stack) = loader.stack_name(&documents) {
+        origin = Origin { stack, is_named: true, ..origin };
+    }
     let desired = loader.lower(&documents, &origin.folder);
     if loader.errors.is_empty() {
         let unread = (!hcl::files(path).is_empty()).then(|| {
@@ -148,7 +166,7 @@ fn locate(path: &Path, variables: &Variables) -> anyhow::Result<(Origin, Vec<Pat
     if !whole.is_dir() {
         let folder = whole.parent().unwrap_or(&whole).to_owned();
         return Ok((
-            Origin { stack: text(whole.file_stem()), folder, file: Some(text(whole.file_name())), varies: false },
+            Origin { stack: text(whole.file_stem()), folder, file: Some(text(whole.file_name())), ..Origin::default() },
             vec![path.to_owned()],
         ));
     }
@@ -161,7 +179,7 @@ fn locate(path: &Path, variables: &Variables) -> anyhow::Result<(Origin, Vec<Pat
     };
     let listed: Vec<PathBuf> = fs::read_dir(path)?.map_ok(|entry| entry.path()).try_collect()?;
     let files = listed.into_iter().filter(is_config).sorted().collect_vec();
-    Ok((Origin { stack: text(whole.file_name()), folder: whole, file: None, varies: false }, files))
+    Ok((Origin { stack: text(whole.file_name()), folder: whole, ..Origin::default() }, files))
 }
 
 #[derive(Default)]

@@ -24,7 +24,8 @@ pub fn apply(modules: &[Rc<Module>], drafts: &mut [Draft]) -> Result<()> {
             let scope = module.scope(block.file);
             let (from, to) = (address(module, &scope, block, "from")?, address(module, &scope, block, "to")?);
             ensure!(!positions.contains_key(&from), block.header() => "`{from}` is still declared, so it has not moved");
-            moves.insert(to, from);
+            let other = moves.insert(to.clone(), from.clone()).filter(|other| *other != from);
+            ensure!(other.is_none(), block.header() => "another `moved` block leads to `{to}` too");
         }
         for block in module.source.blocks("import") {
             for (to, id) in imports(module, block)? {

@@ -19,6 +19,7 @@ mod module;
 mod provider;
 mod resource;
 mod source;
+mod stack;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -26,7 +27,7 @@ mod value;
 mod variables;
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::{BTreeMap, BTreeSet, HashMap},
     path::{Path, PathBuf},
     rc::Rc,
@@ -58,7 +59,10 @@ const STACK: usize = 512 << 20;
 struct Run {
     /// The root module's folder, as it was given.
     path: PathBuf,
-    stack: String,
+    stack: RefCell<String>,
+    workspace: Option<String>,
+    /// A block whose provider has no `provider` block, and so logs in by the environment.
+    unconfigured: Cell<Option<Span>>,
     machine: Rc<Machine>,
     sources: RefCell<Sources>,
     /// By `path.module`. A module that cannot be parsed is `None`.
@@ -78,10 +82,13 @@ pub fn load(path: &Path, origin: Origin, variables: &Variables, facts: &Facts) -
     })
 }
 
-fn read(path: &Path, origin: Origin, variables: &Variables, facts: &Facts) -> anyhow::Result<Config> {
+fn read(path: &Path, mut origin: Origin, variables: &Variables, facts: &Facts) -> anyhow::Result<Config> {
+    origin.is_hcl = true;
     let run = Rc::new(Run {
         path: path.to_owned(),
-        stack: origin.stack.clone(),
+        stack: origin.stack.clone().into(),
+        workspace: stack::workspace(path),
+        unconfigured: Cell::default(),
         machine: Machine::new(&origin.folder, facts.clone()),
         sources: RefCell::default(),
         parsed: RefCell::default(),
@@ -94,7 +101,10 @@ fn read(path: &Path, origin: Origin, variables: &Variables, facts: &Facts) -> an
     let desired = run.source(".").and_then(|source| {
         foreign_state = run.attempt(state::find(&run, &source))?;
         let given = run.attempt(variables::given(&run, &source, variables))?;
-        run.desired(&Module::root(&run, source, given), &origin.folder)
+        let root = Module::root(&run, source, given);
+        origin = run.attempt(stack::named(&root, origin.clone()))?;
+        run.stack.replace(origin.stack.clone());
+        run.desired(&root, &origin.folder)
     });
     let (sources, errors) = (run.sources.take(), run.errors.take());
     let Some(desired) = desired.filter(|_| errors.is_empty()) else {

@@ -12,6 +12,7 @@ use super::{
     eval::{Invariants, Scope},
     meta, resource,
     source::{Declaration, Named, Source},
+    stack::DEFAULT_WORKSPACE,
     value::{Marks, Object, Value},
     variables::{self, Given},
 };
@@ -124,7 +125,10 @@ impl Object for Names {
                 let paths = [("module", module.folder.as_str()), ("root", "."), ("cwd", &here.to_string_lossy())];
                 Ok(Value::map(paths.map(|(name, path)| (name, Value::of(path)))))
             }
-            (["terraform" | "tofu"], _) => Ok(Value::map([("workspace", Value::of("default"))])),
+            (["terraform" | "tofu"], _) => {
+                let workspace = module.run.workspace.as_deref().unwrap_or(DEFAULT_WORKSPACE);
+                Ok(Value::map([("workspace", Value::of(workspace))]))
+            }
             ([word @ ("count" | "each" | "self")], _) => {
                 Err(Error::from(format!("`{word}` has no meaning here")).fatal())
             }

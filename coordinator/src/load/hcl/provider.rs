@@ -8,11 +8,14 @@ use super::{
     error::{Error, Result, bail, ensure},
     module::Module,
     resource::arguments,
-    source::Declaration,
+    source::{self, Declaration},
     value::Value,
 };
 use crate::{diagnostic::Diagnostic, model::Login};
 
+/// They log in to Keystone.
+pub const KEYSTONE: [&str; 2] = ["openstack", "pcd"];
+const META_ARGUMENTS: [&str; 2] = ["alias", "version"];
 /// They have nothing to configure.
 const LOCAL: [&str; 5] = ["local", "null", "random", "template", "time"];
 
@@ -57,11 +60,34 @@ pub fn reference(expression: &Expression) -> String {
     expression.to_string().trim().trim_matches('"').to_owned()
 }
 
-/// The region of the provider `name`, where that may differ from the run's.
-pub fn region(module: &Rc<Module>, name: &str) -> Result<Option<Value>> {
-    if let Some(block) = module.source.blocks("provider").find(|block| name_of(block) == name) {
-        let region = block.argument("region").filter(|_| name.contains('.') || module.call().is_some());
-        return region.map(|region| module.scope(block.file).settled(region, "a region")).transpose();
+/// A `provider` block, and the module that it is in.
+pub struct Configured<'m>(&'m Rc<Module>, &'m Declaration);
+
+impl Configured<'_> {
+    /// Its region is the run's.
+    fn is_default(&self) -> bool {
+        self.0.call().is_none() && self.1.argument("alias").is_none()
+    }
+
+    /// Where that may differ from the run's.
+    pub fn region(&self) -> Result<Option<Value>> {
+        let region = self.1.argument("region").filter(|_| !self.is_default());
+        region.map(|region| self.0.scope(self.1.file).settled(region, "a region")).transpose()
+    }
+}
+
+/// An empty block in a called module only says that the caller passes that provider.
+fn configured(module: &Rc<Module>) -> impl Iterator<Item = Configured<'_>> {
+    let is_empty =
+        |block: &Declaration| block.syntax.body.iter().all(|it| META_ARGUMENTS.contains(&source::name_of(it).as_str()));
+    let blocks = module.source.blocks("provider").filter(move |block| module.call().is_none() || !is_empty(block));
+    blocks.map(move |block| Configured(module, block))
+}
+
+/// The block that the provider `name` stands for in `module`.
+pub fn block<'m>(module: &'m Rc<Module>, name: &str) -> Result<Option<Configured<'m>>> {
+    if let Some(own) = configured(module).find(|each| name_of(each.1) == name) {
+        return Ok(Some(own));
     }
     let passed = module.call().and_then(|call| call.block.argument("providers")?.as_object()).and_then(|providers| {
         let is_it = |key: &ObjectKey| match key {
@@ -71,25 +97,24 @@ pub fn region(module: &Rc<Module>, name: &str) -> Result<Option<Value>> {
         providers.iter().find(|(key, _)| is_it(key)).map(|(_, value)| reference(value.expr()))
     });
     ensure!(passed.is_some() || !name.contains('.'), "there is no provider `{name}`");
-    module.call().map_or(Ok(None), |call| region(&call.parent, passed.as_deref().unwrap_or(name)))
+    module.call().map_or(Ok(None), |call| block(&call.parent, passed.as_deref().unwrap_or(name)))
 }
 
 pub fn login(modules: &[Rc<Module>]) -> Result<Login> {
     let mut login = Login::default();
     let mut first: BTreeMap<bool, (Options, &Declaration)> = BTreeMap::new();
-    for (module, block) in
-        modules.iter().flat_map(|module| module.source.blocks("provider").map(move |it| (module, it)))
-    {
+    for each @ Configured(module, block) in modules.iter().flat_map(configured) {
         let provider = block.syntax.labels[0].as_str();
         if LOCAL.contains(&provider) {
-            block.allow_only(&block.syntax.body, &["alias", "version"])?;
+            block.allow_only(&block.syntax.body, &META_ARGUMENTS)?;
             continue;
         }
-        let is_known = ["openstack", "pcd", "ironic"].contains(&provider);
+        let is_known = KEYSTONE.contains(&provider) || provider == "ironic";
         ensure!(is_known, block.header() => "the provider `{provider}` is not supported");
         let mut options = options(module, block, provider == "ironic")?;
-        if let Some(region) = options.remove("region").filter(|_| module.call().is_none() && name_of(block) == provider)
-        {
+        if let Some(region) = options.remove("region").filter(|_| each.is_default()) {
+            let agrees = login.region.as_ref().is_none_or(|other| *other == region);
+            ensure!(agrees, block.header() => "another provider block sets the run's region; give this one an `alias`");
             login.region = Some(region);
         }
         let (earlier, other) = first.entry(provider == "ironic").or_insert_with(|| (options.clone(), block));
@@ -98,6 +123,14 @@ pub fn login(modules: &[Rc<Module>]) -> Result<Login> {
                 Diagnostic::new(block.header(), "a config logs in once, so its providers may differ only in `region`");
             return Err(error.also(other.header(), "the other one").into());
         }
+    }
+    if let Some((_, block)) = first.get(&false).filter(|(options, _)| !options.is_empty())
+        && let Some(user) = modules[0].run.unconfigured.get()
+    {
+        let error =
+            Diagnostic::new(user, "a config logs in once, and this block's provider would log in by the environment");
+        let help = "give the block `provider`, or add a `provider` block without `alias` that logs in the same way";
+        return Err(error.also(block.header(), "the config's login").help(help).into());
     }
     login.options = first.into_values().flat_map(|(options, _)| options).collect();
     login.cloud = login.options.remove("cloud");
@@ -108,7 +141,7 @@ pub fn login(modules: &[Rc<Module>]) -> Result<Login> {
 fn options(module: &Rc<Module>, block: &Declaration, is_ironic: bool) -> Result<Options> {
     let (same, renamed) = if is_ironic { (&[][..], &IRONIC[..]) } else { (&OPTIONS[..], &RENAMED[..]) };
     let mut options = Options::new();
-    for (name, argument) in arguments(&module.scope(block.file), block, &block.syntax.body, &["alias", "version"])? {
+    for (name, argument) in arguments(&module.scope(block.file), block, &block.syntax.body, &META_ARGUMENTS)? {
         let text =
             |value: &Value| value.text().ok_or_else(|| Error::from(value.mismatch("a string")).at(argument.span));
         let own = renamed.iter().find(|(theirs, _)| *theirs == name).map(|(_, ours)| *ours);

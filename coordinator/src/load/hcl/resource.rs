@@ -39,8 +39,13 @@ pub fn instances(module: &Rc<Module>, path: &[String], block: &Declaration) -> R
     let mapping = mapping::find(type_name, is_data)?;
     let usual_provider = type_name.split('_').next().unwrap_or_default();
     let provider = block.argument("provider").map_or(usual_provider.to_owned(), provider::reference);
-    let region = provider::region(module, &provider)?.filter(|_| mapping.kind.is_regional());
+    let configured = provider::block(module, &provider)?;
+    let region = configured.as_ref().map(provider::Configured::region).transpose()?.flatten();
+    let region = region.filter(|_| mapping.kind.is_regional());
     meta::repeat(&scope, block, &address, |scope, own| {
+        if configured.is_none() && provider::KEYSTONE.contains(&provider.as_str()) {
+            module.run.unconfigured.set(Some(module.stands_at().unwrap_or(block.header())));
+        }
         let plain = Scope::new(&module.run.machine, None);
         let mut draft = Draft::new(own, mapping.kind, type_name, block.header(), plain);
         draft.arguments = arguments(&scope, block, &block.syntax.body, &META_ARGUMENTS)?;
@@ -62,7 +67,7 @@ pub fn instances(module: &Rc<Module>, path: &[String], block: &Declaration) -> R
         let given = draft.arguments.iter().map(|(name, argument)| (name.clone(), argument.value.clone())).collect();
         mapping.apply(&mut draft)?;
         for lifecycle in block.syntax.body.get_blocks("lifecycle") {
-            self::lifecycle(&scope, block, lifecycle, (&mapping, &mut draft))?;
+            self::lifecycle(&scope, block, lifecycle, (&mapping, &given, &mut draft))?;
         }
         Ok(register(module, draft, mapping, given))
     })
@@ -74,6 +79,9 @@ fn register(module: &Module, mut draft: Draft, mapping: Mapping, given: Entries)
     for part in &mut drafts {
         part.controls.region = draft.controls.region.clone().filter(|_| part.kind.is_regional());
         part.controls.protect = draft.controls.protect;
+        let keys = &part.address.parts()[draft.address.parts().len()..];
+        let below = |block: &Address| block.parts().iter().chain(keys).cloned().collect();
+        part.controls.formerly = draft.controls.formerly.iter().map(below).collect();
         part.controls.depends_on.extend(draft.controls.depends_on.iter().cloned());
     }
     let instance = Instance::new(&mut draft, &drafts, mapping, given);
@@ -82,7 +90,7 @@ fn register(module: &Module, mut draft: Draft, mapping: Mapping, given: Entries)
     module.run.notices.borrow_mut().extend(notices.map(|(span, notice)| (place(span), notice)));
     drafts.extend((!draft.is_only_parts).then_some(draft));
     for draft in &mut drafts {
-        name_if_nameless(draft, &module.run.stack);
+        name_if_nameless(draft, &module.run.stack.borrow());
         draft.span = place(draft.span);
         draft.arguments.values_mut().for_each(|argument| argument.span = place(argument.span));
         draft.arguments.values_mut().flat_map(|argument| &mut argument.blocks).for_each(|span| *span = place(*span));
@@ -190,7 +198,7 @@ fn lifecycle(
     scope: &Scope,
     block: &Declaration,
     lifecycle: &Block,
-    (mapping, draft): (&Mapping, &mut Draft),
+    (mapping, given, draft): (&Mapping, &Entries, &mut Draft),
 ) -> Result<()> {
     let body = &lifecycle.body;
     block.allow_only(body, &["ignore_changes", "prevent_destroy", "create_before_destroy", "precondition"])?;
@@ -205,7 +213,7 @@ fn lifecycle(
         None => {}
         Some(Expression::Array(items)) => {
             for item in items.iter() {
-                ignore(scope, item, mapping, draft).map_err(|error| error.at(block.span(item)))?;
+                ignore(scope, item, mapping, given, draft).map_err(|error| error.at(block.span(item)))?;
             }
         }
         Some(all) if provider::reference(all) == "all" => {
@@ -216,7 +224,7 @@ fn lifecycle(
     Ok(())
 }
 
-fn ignore(scope: &Scope, item: &Expression, mapping: &Mapping, draft: &mut Draft) -> Result<()> {
+fn ignore(scope: &Scope, item: &Expression, mapping: &Mapping, given: &Entries, draft: &mut Draft) -> Result<()> {
     let Some(traversal) = item.as_traversal() else {
         let fields = mapping.fields_behind(&provider::reference(item), draft)?;
         draft.controls.ignore.extend(fields);
@@ -228,7 +236,7 @@ fn ignore(scope: &Scope, item: &Expression, mapping: &Mapping, draft: &mut Draft
         Some(Step::Index(key)) => scope.eval(key)?.text(),
         _ => None,
     };
-    let declared = draft.get(&provider::reference(&traversal.expr)).map(Value::entries);
+    let declared = given.get(&provider::reference(&traversal.expr)).map(Value::entries);
     match declared.zip(key).is_none_or(|(entries, key)| entries.is_ok_and(|entries| !entries.contains_key(&key))) {
         true => mapping.fields_behind(&provider::reference(&traversal.expr), draft).map(drop),
         false => Err(Error::from("only a whole argument can be ignored, or a key of a map that it does not set")),

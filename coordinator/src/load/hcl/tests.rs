@@ -287,3 +287,87 @@ fn a_long_chain_of_references_is_followed_or_refused() {
     assert!(chain(5000).is_ok());
     assert!(chain(12_000).err().unwrap().contains("nested more than"));
 }
+
+#[test]
+fn a_local_value_and_the_workspace_name_the_stack() {
+    let main = r#"
+        locals { stackfleet_stack = "app" }
+        resource "openstack_networking_network_v2" "n" {}
+        output "o" { value = terraform.workspace }"#;
+    let origin = load(main).origin;
+    assert_eq!((origin.stack.as_str(), origin.is_named, origin.varies), ("app", true, false));
+    let config = load_files(&[("main.tf", main), (".terraform/environment", "staging")], &[]).unwrap();
+    assert_eq!((config.origin.stack.as_str(), config.origin.varies), ("app.staging", true));
+    assert_eq!(output(&config, "o"), "staging");
+    assert_eq!(resource(&config, N).fields["name"].known(), Some(&json!(format!("app.staging.{N}"))));
+    for wrong in ["\"\"", "sensitive(\"x\")", &format!("{N}.name")] {
+        assert!(errors(&format!("locals {{ stackfleet_stack = {wrong} }}\n{NETWORK}")).contains("takes a name"));
+    }
+}
+
+#[test]
+fn no_resource_goes_to_another_providers_cloud_or_region() {
+    let alias = "provider \"openstack\" {\n  alias = \"far\"\n  cloud = \"other\"\n}\n";
+    assert!(errors(&format!("{alias}{NETWORK}")).contains("would log in by the environment"));
+    let by_alias = NETWORK.replace("name = \"net\"", "provider = openstack.far");
+    assert_eq!(load(&format!("{alias}{by_alias}")).desired.login.cloud.as_deref(), Some("other"));
+    let both = "provider \"openstack\" { region = \"A\" }\nprovider \"pcd\" { region = \"B\" }";
+    assert!(errors(both).contains("sets the run's region"));
+
+    let main = r#"
+        provider "openstack" {
+          alias  = "far"
+          cloud  = "other"
+          region = "Far"
+        }
+        module "m" {
+          source    = "./child"
+          providers = { openstack = openstack.far }
+        }"#;
+    let child = format!("provider \"openstack\" {{}}\n{NETWORK}");
+    let config = load_files(&[("main.tf", main), ("child/main.tf", &child)], &[]).unwrap();
+    assert_eq!(resource(&config, &format!("module.m.{N}")).controls.region.as_deref(), Some("Far"));
+}
+
+#[test]
+fn what_a_block_leaves_out_is_as_the_provider_has_it() {
+    let config = load(
+        r#"
+        data "openstack_images_image_v2" "i" { most_recent = true }
+        resource "openstack_compute_flavor_v2" "f" {
+          ram   = 1
+          vcpus = 1
+          disk  = 1
+        }
+        resource "openstack_containerinfra_clustertemplate_v1" "t" {
+          coe   = "kubernetes"
+          image = "i"
+        }"#,
+    );
+    for (address, field, expected) in [
+        ("data.openstack_images_image_v2.i", "status", json!("active")),
+        ("openstack_compute_flavor_v2.f", "is_public", json!(false)),
+        ("openstack_containerinfra_clustertemplate_v1.t", "floating_ip_enabled", json!(false)),
+    ] {
+        assert_eq!(resource(&config, address).fields[field].known(), Some(&expected), "{address}");
+    }
+}
+
+#[test]
+fn a_generated_secret_follows_its_block_when_count_comes() {
+    let config = load("resource \"openstack_identity_application_credential_v3\" \"c\" { count = 1 }");
+    let secret = resource(&config, "openstack_identity_application_credential_v3.c[0].secret");
+    assert_eq!(secret.controls.formerly[0].to_string(), "openstack_identity_application_credential_v3.c.secret");
+}
+
+#[test]
+fn an_ignore_or_a_move_that_cannot_be_honoured_is_refused() {
+    let ignoring = r#"
+        resource "terraform_data" "x" {
+          triggers_replace = { at = 1 }
+          lifecycle { ignore_changes = [triggers_replace["at"]] }
+        }"#;
+    assert!(errors(ignoring).contains("only a whole argument"));
+    let moved = |from: &str| format!("moved {{\nfrom = openstack_networking_network_v2.{from}\nto = {N}\n}}\n");
+    assert!(errors(&format!("{NETWORK}{}{}", moved("a"), moved("b"))).contains("another `moved` block"));
+}

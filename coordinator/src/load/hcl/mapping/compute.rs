@@ -1,8 +1,8 @@
-//! Nova's resource types, with those that proxied Neutron until provider 3.0.
+//! Nova's and Magnum's resource types, with those that proxied Neutron until provider 3.0.
 
 use stackfleet_schemas::json;
 
-use super::{Row, add_child};
+use super::{Row, add_child, off_unless_set};
 use crate::load::hcl::{
     draft::{Argument, Draft},
     error::{Result, bail, ensure},
@@ -30,7 +30,7 @@ pub fn rows() -> Vec<Row> {
             .attribute("network", NICS)
             .adapt(server),
         Row::new("compute_quotaset").kind("compute_quota"),
-        Row::new("compute_flavor").attribute("flavor_id", "self.id"),
+        Row::new("compute_flavor").attribute("flavor_id", "self.id").adapt(|draft| off_unless_set(draft, "is_public")),
         Row::new("compute_flavor_access").renames("tenant_id", "project_id"),
         Row::new("compute_keypair").attribute("id", "try(given.name, self.name)").adapt(keypair),
         Row::new("compute_servergroup")
@@ -46,6 +46,7 @@ pub fn rows() -> Vec<Row> {
             .renames("instance_id", "server_id")
             .inert(&["device", "multiattach", "vendor_options"])
             .attribute("device", "self.device"),
+        Row::new("containerinfra_clustertemplate").adapt(|draft| off_unless_set(draft, "floating_ip_enabled")),
         Row::new("compute_secgroup").kind("security_group").adapt(security_group),
         Row::new("compute_floatingip").kind("floating_ip"),
         Row::new("compute_floatingip_associate")

@@ -181,6 +181,14 @@ fn leave_inherited_out(draft: &mut Draft) {
     }
 }
 
+/// The openstack provider sends `false` for such a flag, where the service would take `true`.
+fn off_unless_set(draft: &mut Draft, flag: &str) -> Result<()> {
+    if draft.type_name.starts_with("openstack_") {
+        draft.set_default(flag, Value::of(false));
+    }
+    Ok(())
+}
+
 /// Makes `block` a part of the draft, with `link` pointing at `parent`.
 fn add_child(
     draft: &mut Draft,

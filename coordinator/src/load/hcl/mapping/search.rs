@@ -26,6 +26,10 @@ pub fn adapt(draft: &mut Draft, stem: &str, lists_ids: bool) -> Result<()> {
         draft.rewrite(&name, "id", "it")?;
     }
     draft.rewrite("tag", "tags", "[it]")?;
+    // The newest image is often one that is still being uploaded.
+    if draft.kind.name == "image" && draft.get("id").is_none() {
+        draft.set_default("status", Value::of("active"));
+    }
     let pick = match (lists_ids, draft.take_flag("most_recent")?) {
         (true, _) => Pick::All,
         (_, true) => Pick::Newest,
