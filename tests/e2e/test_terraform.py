@@ -381,3 +381,95 @@ def test_a_standalone_ironic_needs_only_its_provider_block(stack, cloud):
     assert (node["provision_state"], node["driver_info"]["ipmi_username"]) == ("active", "hunter2")
     stack.destroy()
     assert cloud.all("nodes") == []
+
+
+def test_two_folders_of_one_name_do_not_share_a_ledger(new_stack, cloud):
+    first, second = new_stack(), new_stack()
+    for stack, name in (first, "one"), (second, "two"):
+        stack.folder /= "prod"
+        stack.folder.mkdir()
+        stack.write(f'resource "openstack_networking_network_v2" "n" {{ name = "{name}" }}', "main.tf")
+    first.run("apply", "--auto-approve")
+    for command in "apply", "destroy":
+        assert f"was applied from {first.folder}" in second.refused(command=command)
+    second.write('locals { stackfleet_stack = "two" }', "stack.tf")
+    assert second.plan().counts == {"create": 1}
+
+
+BEYOND_THE_CORE = """
+resource "pcd_cluster_blueprint" "b" {
+  name                  = "region"
+  dns_domain_name       = "pcd.local."
+  virtual_networking    = { enabled = true, underlay_type = "vlan", vnid_range = "1000:2000" }
+  storage_backends_json = jsonencode({ nfs = { primary = { driver = "NFS", config = { password = "hunter2" } } } })
+}
+resource "pcd_host_config" "h" {
+  name                    = "single-nic"
+  cluster_name            = pcd_cluster_blueprint.b.name
+  mgmt_interface          = "eth0"
+  vm_console_interface    = "eth0"
+  host_liveness_interface = "eth0"
+  tunneling_interface     = "eth0"
+  imagelib_interface      = "eth0"
+  network_labels          = { physnet1 = "eth0" }
+}
+data "pcd_host" "h" { name = "hv1.example.org" }
+resource "pcd_host_config_assignment" "h" {
+  host_id        = data.pcd_host.h.id
+  host_config_id = pcd_host_config.h.id
+}
+resource "pcd_cluster" "c" {
+  name                 = "main"
+  vm_high_availability = { enabled = false }
+}
+resource "pcd_host_cluster_role" "h" {
+  host_id      = pcd_host_config_assignment.h.host_id
+  role         = "hypervisor"
+  host_cluster = pcd_cluster.c.name
+}
+
+resource "openstack_images_image_v2" "coreos" {
+  name             = "coreos"
+  disk_format      = "raw"
+  container_format = "bare"
+  local_file_path  = "main.tf"
+  properties       = { os_distro = "fedora-coreos" }
+}
+resource "openstack_containerinfra_clustertemplate_v1" "k8s" {
+  name                = "k8s"
+  coe                 = "kubernetes"
+  image               = openstack_images_image_v2.coreos.name
+  flavor              = "m1.tiny"
+  master_flavor       = "m1.tiny"
+  external_network_id = "public"
+  labels              = { kube_tag = "v1.30", auto_healing_enabled = true }
+}
+
+resource "openstack_sharedfilesystem_sharetype_v2" "t" {
+  name        = "plain"
+  extra_specs = { driver_handles_share_servers = false }
+}
+resource "openstack_sharedfilesystem_share_v2" "s" {
+  name        = "home"
+  share_proto = "NFS"
+  size        = 1
+  share_type  = openstack_sharedfilesystem_sharetype_v2.t.name
+}
+resource "openstack_sharedfilesystem_share_access_v2" "s" {
+  share_id     = openstack_sharedfilesystem_share_v2.s.id
+  access_type  = "ip"
+  access_to    = "192.0.2.0/24"
+  access_level = "ro"
+}
+output "export" { value = openstack_sharedfilesystem_share_v2.s.export_locations[0].path }
+"""
+
+
+def test_platform9_magnum_and_manila(resmgr, stack, cloud):
+    before = cloud.census()
+    stack.write(BEYOND_THE_CORE, "main.tf")
+    applied = stack.apply()
+    assert applied.json["outputs"]["export"] and "hunter2" not in applied.text
+    assert resmgr.hosts[0].roles == {"hypervisor": {"hostcluster": "main"}}
+    stack.destroy()
+    assert resmgr.blueprints == {} and cloud.census() == before
