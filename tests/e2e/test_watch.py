@@ -166,20 +166,33 @@ def test_a_repair_never_adopts_replaces_loses_data_runs_commands_or_applies_an_e
 
 
 @pytest.mark.in_process
-def test_an_hcl_config_is_mended_on_the_interval_and_a_broken_one_is_outlasted(stack, cloud, watch):
-    config = 'resource "openstack_networking_network_v2" "n" {\n  name = "n"\n  description = "ours"\n}\n'
-    stack.write(config, "main.tf")
+def test_an_hcl_config_is_mended_on_the_interval_and_its_edits_are_outlasted(stack, cloud, watch):
+    config = """
+        data "openstack_networking_network_v2" "far" { name = "%s" }
+        data "openstack_networking_network_v2" "near" { network_id = data.openstack_networking_network_v2.far.id }
+        resource "openstack_networking_network_v2" "derived" {
+          name        = "derived"
+          description = data.openstack_networking_network_v2.near.name
+        }
+        resource "openstack_networking_network_v2" "n" {
+          name        = "n"
+          description = "ours"
+        }
+    """
+    for name in ("applied", "edited"):
+        cloud.create("neutron", "network", name=name)
+    stack.write(config % "applied", "main.tf")
     stack.run("apply", "--auto-approve")
     watching = watch("--repair", "--interval", "1s", STACKFLEET_LOG_FORMAT="json")
     wait_until(lambda: "watching" in watching.log)
     stack.write("resource {", "main.tf")
     wait_until(lambda: "the pass failed" in watching.log)
-    cloud.call(
-        "neutron", "PUT", f"/networks/{cloud.one('networks', 'n')['id']}", {"network": {"description": "theirs"}}
-    )
-    stack.write(config, "main.tf")
+    network = cloud.one("networks", "n")["id"]
+    cloud.call("neutron", "PUT", f"/networks/{network}", {"network": {"description": "theirs"}})
+    stack.write(config % "edited", "main.tf")
     wait_until(lambda: "drift mended" in watching.log)
     watching.stop()
-    assert cloud.one("networks", "n")["description"] == "ours"
-    assert all(json.loads(line)["level"] for line in watching.log.splitlines())
+    assert [cloud.one("networks", name)["description"] for name in ("n", "derived")] == ["ours", "applied"]
+    assert "unapplied" in [json.loads(line).get("state") for line in watching.log.splitlines()]
+    stack.write(config % "applied", "main.tf")
     stack.assert_converged()

@@ -26,9 +26,21 @@ use crate::{
 pub fn digest(decisions: &Decisions<'_>, resource: &Resource) -> String {
     let fields = resource.fields.iter().map(|(name, term)| (name, Some(term).filter(|term| !term.is_secret())));
     // An entry with `existing: true` keeps its address when it comes to mean another object.
-    let existing =
-        resource.needs().filter_map(|need| decisions.get(need)).filter(|need| need.resource.lookup.is_some());
-    model::digest(&(fields.collect_vec(), &resource.controls, existing.map(|need| &need.resource.fields).collect_vec()))
+    let lookup = |need: &Address| Some(decisions.get(need)?.resource).filter(|need| need.lookup.is_some());
+    let mut existing = resource.needs().filter_map(lookup).collect_vec();
+    let mut position = 0;
+    while let Some(&each) = existing.get(position) {
+        for further in each.fields.values().flat_map(Term::attributes).filter_map(|(need, _)| lookup(need)) {
+            if existing.iter().all(|known| known.address != further.address) {
+                existing.push(further);
+            }
+        }
+        position += 1;
+    }
+    let searches = existing.iter().filter_map(|each| each.lookup.as_ref()?.search.as_ref()).collect_vec();
+    let declared = (fields.collect_vec(), &resource.controls, existing.iter().map(|each| &each.fields).collect_vec());
+    // Left out when there are none, so that the digests in older ledgers still hold.
+    if searches.is_empty() { model::digest(&declared) } else { model::digest(&(declared, searches)) }
 }
 
 /// What entries are made from.
