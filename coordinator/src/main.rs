@@ -25,7 +25,7 @@ use tracing::{Instrument, Span, debug_span};
 
 use crate::{
     cli::{Cli, Command},
-    telemetry::Telemetry,
+    telemetry::{Role, Telemetry},
 };
 
 #[derive(Clone, Copy)]
@@ -53,15 +53,26 @@ fn main() -> ExitCode {
 
 fn run(matches: &ArgMatches) -> anyhow::Result<Exit> {
     let (cli, name) = (Cli::from_arg_matches(matches)?, matches.subcommand_name().unwrap_or_default());
-    let is_daemon = matches!(cli.command, Command::Agent { .. } | Command::Watch(_));
+    let role = match cli.command {
+        Command::Agent { .. } | Command::Watch(_) => Role::Daemon(name),
+        Command::Validate(_)
+        | Command::Render(_)
+        | Command::Keygen { .. }
+        | Command::Completions { .. }
+        | Command::ManPages { .. } => Role::Offline,
+        _ => Role::Run,
+    };
     stackfleet_agents::install_tls_provider();
     // The command stays on this thread, so its prompt and its ledger writes never hold up a task or the lease.
     let runtime = tokio::runtime::Runtime::new()?;
     let exit = runtime.block_on(async {
-        let telemetry = Telemetry::start(is_daemon.then_some(name))?;
+        let telemetry = Telemetry::start(role)?;
         // A daemon's traces are those of its pieces of work.
-        let span =
-            if is_daemon { Span::none() } else { debug_span!("command", otel.name = format!("stackfleet {name}")) };
+        let span = if role == Role::Run {
+            debug_span!("command", otel.name = format!("stackfleet {name}"))
+        } else {
+            Span::none()
+        };
         let exit = commands::run(cli).instrument(span.clone()).await;
         if matches!(exit, Err(_) | Ok(Exit::Failure)) {
             mark_failed(&span);

@@ -20,6 +20,15 @@ use tracing_subscriber::{Layer, filter::filter_fn, layer::SubscriberExt, util::S
 
 use self::otlp::Otlp;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role<'a> {
+    /// It reaches neither NATS nor a cloud, and so no collector either.
+    Offline,
+    Run,
+    /// A command, by name, that goes on until it is stopped.
+    Daemon(&'a str),
+}
+
 pub struct Telemetry {
     otlp: Otlp,
     traces: Option<SdkTracerProvider>,
@@ -35,9 +44,10 @@ fn is_ours(metadata: &Metadata<'_>) -> bool {
 }
 
 impl Telemetry {
-    /// `daemon` is the name of a command that runs until it is stopped. Must be called within the runtime.
-    pub fn start(daemon: Option<&str>) -> anyhow::Result<Self> {
-        let otlp = Otlp::from_environment();
+    /// Must be called within the runtime.
+    pub fn start(role: Role<'_>) -> anyhow::Result<Self> {
+        let daemon = if let Role::Daemon(name) = role { Some(name) } else { None };
+        let otlp = if role == Role::Offline { Otlp::off() } else { Otlp::from_environment() };
         let traces = otlp.spans().map(|spans| {
             SdkTracerProvider::builder().with_resource(resource(daemon)).with_span_processor(spans).build()
         });

@@ -10,7 +10,7 @@ use super::{collector::Collector, variable};
 use crate::report;
 
 /// From the start, a collector has this long to show that it is there.
-const FIRST_ANSWER: Duration = Duration::from_millis(200);
+const FIRST_ANSWER: Duration = Duration::from_millis(100);
 /// How long the last export may take, for a collector that has been answering.
 const LAST_EXPORT: Duration = Duration::from_secs(1);
 /// A large apply makes spans faster than the SDK's 2048 are sent.
@@ -55,6 +55,10 @@ fn leave_off<T>(signal: &str, why: &impl ToString) -> Option<T> {
 }
 
 impl Otlp {
+    pub fn off() -> Self {
+        Self { traces: None, metrics: None, began: Instant::now() }
+    }
+
     pub fn from_environment() -> Self {
         Self { traces: collector("TRACES"), metrics: collector("METRICS"), began: Instant::now() }
     }

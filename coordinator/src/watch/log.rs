@@ -99,7 +99,7 @@ impl DriftLog {
     }
 
     fn count_pass(&self, outcome: &'static str) {
-        counter("stackfleet.watch.checks", "Checks of a stack")
+        counter("stackfleet.watch.checks", "Checks that succeeded, and passes that failed")
             .add(1, &[self.label(), KeyValue::new("outcome", outcome)]);
     }
 

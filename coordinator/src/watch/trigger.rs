@@ -20,7 +20,7 @@ const LARGEST_TRIGGER: usize = 256 * 1024;
 const LONGEST_NAME: usize = 1024;
 /// With more names than this waiting, the whole stack is checked.
 const MOST_NAMES: usize = 1000;
-/// An alert's labels that may name a resource. The IDs are those of Prometheus's OpenStack exporter.
+/// An alert's labels that may name a resource.
 const NAMING_LABELS: [&str; 6] = ["address", "id", "uuid", "resource_id", "project_id", "tenant_id"];
 
 /// What is to be checked.
