@@ -133,11 +133,10 @@ pub fn load_knowing(path: &Path, variables: &Variables, facts: &hcl::Facts) -> a
         origin = Origin { stack, is_named: true, ..origin };
     }
     let desired = loader.lower(&documents, &origin.folder);
+    let unread = (!hcl::files(path).is_empty()).then(|| {
+        "the .tf files here are not read, since there is a YAML config; give one as the path to read them".to_owned()
+    });
     if loader.errors.is_empty() {
-        let unread = (!hcl::files(path).is_empty()).then(|| {
-            "the .tf files here are not read, since there is a YAML config; give one as the path to read them"
-                .to_owned()
-        });
         Ok(Config {
             sources: loader.sources,
             documents,
@@ -145,6 +144,7 @@ pub fn load_knowing(path: &Path, variables: &Variables, facts: &hcl::Facts) -> a
             ..Config::saved(origin, desired)
         })
     } else {
+        loader.errors.extend(unread.map(|why| Diagnostic::new(None, why)));
         Err(loader.sources.render(loader.errors).into())
     }
 }

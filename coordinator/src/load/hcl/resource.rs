@@ -30,6 +30,8 @@ pub fn instances(module: &Rc<Module>, path: &[String], block: &Declaration) -> R
     let address: Address =
         module.address.parts().iter().cloned().chain(path.iter().map(|it| it.as_str().into())).collect();
     let scope = module.scope(block.file);
+    let is_meta = |each: &&Structure| META_ARGUMENTS.contains(&name_of(each).as_str());
+    block.syntax.body.iter().filter(is_meta).try_for_each(|each| block.check_form(each))?;
     let mut needs = meta::depends_on(&scope, block)?;
     needs.extend(module.call().into_iter().flat_map(|call| call.needs.iter().cloned()));
     if is_data && type_name == "template_file" {
@@ -39,6 +41,9 @@ pub fn instances(module: &Rc<Module>, path: &[String], block: &Declaration) -> R
     let mapping = mapping::find(type_name, is_data)?;
     let usual_provider = type_name.split('_').next().unwrap_or_default();
     let provider = block.argument("provider").map_or(usual_provider.to_owned(), provider::reference);
+    let named = provider.split('.').next().unwrap_or_default();
+    let is_known = named == usual_provider || provider::KEYSTONE.contains(&named);
+    ensure!(is_known, "`{type_name}` does not belong to the provider `{named}`");
     let configured = provider::block(module, &provider)?;
     let region = configured.as_ref().map(provider::Configured::region).transpose()?.flatten();
     let region = region.filter(|_| mapping.kind.is_regional());
@@ -126,6 +131,7 @@ pub fn arguments(scope: &Scope, block: &Declaration, body: &Body, except: &[&str
             }
             Structure::Block(inner) if inner.has_ident("dynamic") => {
                 let [name] = inner.labels.as_slice() else { bail!(span => "`dynamic` takes one label") };
+                ensure!(!except.contains(&name.as_str()), span => "`{}` cannot be dynamic", name.as_str());
                 nested
                     .extend(dynamic(scope, block, inner, name)?.into_iter().map(|value| (name.as_str(), span, value)));
             }

@@ -46,8 +46,24 @@ impl Declaration {
         self.syntax.body.get_attribute(name).map(|attribute| &attribute.value)
     }
 
+    /// One of the language's own words would be overlooked as an argument if it is a block, and the other way round.
+    pub fn check_form(&self, structure: &Structure) -> Result<()> {
+        #[rustfmt::skip]
+        const BLOCKS: [&str; 8] = [
+            "backend", "cloud", "content", "lifecycle", "precondition", "provisioner", "required_providers", "validation",
+        ];
+        let name = name_of(structure);
+        let is_block = BLOCKS.contains(&name.as_str());
+        let form = if is_block { "a block, so it takes no `=`" } else { "an argument, so it needs `=`" };
+        ensure!(structure.is_block() == is_block, self.span(name) => "`{}` is {form}", name.as_str());
+        Ok(())
+    }
+
     /// Refuses what `body`, which is this block's or one inside it, has besides the `allowed` names.
     pub fn allow_only(&self, body: &Body, allowed: &[&str]) -> Result<()> {
+        body.iter()
+            .filter(|each| allowed.contains(&name_of(each).as_str()))
+            .try_for_each(|each| self.check_form(each))?;
         let Some(stray) = body.iter().map(name_of).find(|name| !allowed.contains(&name.as_str())) else {
             return Ok(());
         };

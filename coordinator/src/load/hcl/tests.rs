@@ -227,6 +227,13 @@ fn what_is_wrong_or_unsupported_is_named_at_its_line() {
         ("locals {\na = nope(1)\n}".to_owned(), 2, "no function `nope`"),
         (deep, 2, "error"),
         (format!("locals {{\nl0 = 1\n{doubling}}}"), 24, "parts"),
+        (network("lifecycle = { prevent_destroy = true }"), 2, "`lifecycle` is a block"),
+        (network("count {}"), 2, "`count` is an argument"),
+        (network("dynamic \"lifecycle\" {}"), 2, "cannot be dynamic"),
+        (network("provider = openstak"), 1, "provider `openstak`"),
+        (network("region = sensitive(\"r\")"), 2, "`region` is shown"),
+        ("variable \"v\" {\nvalidation = {}\n}".to_owned(), 2, "`validation` is a block"),
+        ("resource \"local_file\" \"f\" {\ncontent = 1\nsource = \"main.tf\"\n}".to_owned(), 1, "only one of"),
         (network("mtuu = 1"), 2, "did you mean `mtu`?"),
         (network("mtu = \"big\""), 2, "a whole number"),
         (network("value_specs = { a = 1 }"), 2, "`value_specs`"),
@@ -276,6 +283,8 @@ fn other_yaml_beside_the_files_is_not_a_config() {
     assert_eq!(load_files(&others, &[]).unwrap().desired.resources[0].address.to_string(), N);
     let both = load_files(&[("a.yaml", "networks: {y: {}}"), ("main.tf", NETWORK)], &[]).unwrap();
     assert_eq!((both.desired.resources[0].address.to_string().as_str(), both.notices.len()), ("networks.y", 1));
+    let mistaken = load_files(&[("compose.yml", "volumes:\n  db:\n"), ("main.tf", NETWORK)], &[]);
+    assert!(mistaken.err().unwrap().contains("the .tf files here are not read"));
 }
 
 #[test]

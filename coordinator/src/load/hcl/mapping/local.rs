@@ -5,7 +5,7 @@ use stackfleet_schemas::json;
 use super::Row;
 use crate::load::hcl::{
     draft::Draft,
-    error::{Result, bail},
+    error::{Result, bail, ensure},
     value::Value,
 };
 
@@ -40,6 +40,8 @@ pub fn rows() -> Vec<Row> {
 }
 
 fn local_file(draft: &mut Draft, secret: bool) -> Result<()> {
+    const SOURCES: [&str; 4] = ["content", "content_base64", "sensitive_content", "source"];
+    ensure!(SOURCES.iter().filter_map(|name| draft.get(name)).count() <= 1, "give only one of {}", SOURCES.join(", "));
     draft.rewrite("content_base64", "content", "base64decode(it)")?;
     draft.rewrite("source", "content", "file(it)")?;
     if secret || draft.get("content").is_some_and(|content| content.all_marks().secret) {

@@ -148,6 +148,7 @@ fn take_region(draft: &mut Draft) -> Result<()> {
         let Some(name) = region.value.text() else {
             bail!(region.span => "{}", region.value.mismatch("a region's name"))
         };
+        ensure!(!region.value.all_marks().secret, region.span => "`region` is shown in plans, so it cannot hold a sensitive value");
         // Keystone is one for all regions.
         draft.controls.region = Some(name).filter(|_| draft.kind.is_regional());
     }
