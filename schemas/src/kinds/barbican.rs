@@ -33,7 +33,7 @@ fn secret() -> Kind {
     let types = &["opaque", "symmetric", "public", "private", "passphrase", "certificate"];
     let fixed = [
         name(),
-        text("payload").secret(),
+        text("payload").secret().required(),
         text("payload_content_type").write_only(),
         choice("payload_content_encoding", &["base64", "binary"]).write_only(),
         choice("secret_type", types).default("opaque"),
