@@ -34,6 +34,10 @@ pub struct Field {
     pub secret_keys_in: Option<&'static str>,
     /// Where it is not given, it is the same-named field of what this reference points to.
     pub implied_by: Option<&'static str>,
+    /// A flag that is true, where it is not given, if the entry takes a value from one of this kind.
+    pub implied_by_kind: Option<&'static str>,
+    /// A record that is sent whole, so what it leaves out means the default.
+    pub whole: bool,
     /// It cannot be read back, and sending it again does no harm, so adoption does not take it on trust.
     pub sent_on_adoption: bool,
     pub only_grows: bool,
@@ -136,6 +140,8 @@ fn field(name: &'static str, ty: Type) -> Field {
         fixed_entries: false,
         secret_keys_in: None,
         implied_by: None,
+        implied_by_kind: None,
+        whole: false,
         sent_on_adoption: false,
         only_grows: false,
         follows: None,
@@ -373,6 +379,14 @@ impl Field {
 
     pub fn implied_by(self, reference: &'static str) -> Self {
         Self { implied_by: Some(reference), ..self }
+    }
+
+    pub fn implied_by_kind(self, kind: &'static str) -> Self {
+        Self { implied_by_kind: Some(kind), ..self }
+    }
+
+    pub fn whole(self) -> Self {
+        Self { whole: true, ..self }
     }
 
     pub fn sent_on_adoption(self) -> Self {

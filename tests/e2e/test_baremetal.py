@@ -34,9 +34,12 @@ def verbs(proxy):
 
 
 def put_in(states):
-    lab.sql(
-        "".join(f"UPDATE ironic.nodes SET provision_state='{to}' WHERE name='{name}';" for name, to in states.items())
-    )
+    """As Ironic leaves it, a failure still names the state that it did not reach."""
+    for name, state in states.items():
+        target = "'available'" if state == "clean failed" else "NULL"
+        lab.sql(
+            f"UPDATE ironic.nodes SET provision_state='{state}', target_provision_state={target} WHERE name='{name}'"
+        )
 
 
 def stored(node, column):
@@ -100,9 +103,12 @@ def test_a_deployment_is_mended_or_removed_from_any_state(stack, cloud):
     }
     others = {state.replace(" ", "-"): state for state in ("rescue", "rescue wait", "wait call-back")}
     nodes = {"baremetal_nodes": dict.fromkeys(broken | others, FAKE)}
-    stack.apply(nodes | {"baremetal_deployments": {name: {"node": name} for name in broken | others}})
+    config = nodes | {"baremetal_deployments": {name: {"node": name} for name in broken | others}}
+    assert "its node is not available yet" in stack.refused(config)
+    stack.apply(config, CONSENT)
     put_in(broken)
-    assert stack.apply().counts == {"update": 4}
+    assert CONSENT in stack.refused()
+    assert stack.apply(None, CONSENT).counts == {"update": 2, "replace": 2}
     assert set(states(cloud).values()) == {"active"}
     put_in(broken | others)
     stack.apply(nodes, CONSENT)
@@ -197,6 +203,23 @@ def test_a_config_drive_and_a_redeploy_that_keeps_its_allocation(stack, cloud, p
     assert cloud.one("allocations", "first", uuid=allocation["uuid"], node_uuid=node["uuid"], state="active")
 
 
+def test_a_deployment_leaves_anothers_allocation_and_a_bad_node_holds_back_no_other(new_stack, cloud):
+    ready = FAKE | {"resource_class": "small", "available": True}
+    nodes = {"good": ready, "bad": ready | {"inspect": True, "driver_info": {"lab_fail": "inspect"}}}
+    owner, other = new_stack(), new_stack()
+    owner.write(
+        {
+            "baremetal_nodes": nodes,
+            "baremetal_allocations": {"a": {"resource_class": "small", "candidate_nodes": ["good"]}},
+        }
+    )
+    owner.run("apply", "--auto-approve", CONSENT, code=1)
+    assert cloud.one("allocations", "a", state="active")
+    other.write({"baremetal_deployments": {"d": {"node": "good"}}})
+    assert "the allocation a holds the node" in other.run("apply", "--auto-approve", code=1).text
+    assert states(cloud)["good"] == "available"
+
+
 def test_ports_change_in_place_and_others_stay(stack, cloud, proxy):
     def config(*ports):
         apart = {"bond": {"address": "52:54:00:00:00:09"}}
@@ -229,7 +252,7 @@ def test_http_basic_a_chosen_microversion_and_an_api_that_is_late(standalone, st
     login = {"username": "admin", "password": lab.PASSWORD}
     standalone("ironic-basic", "http_basic", auth=login, baremetal_api_version="1.52", baremetal_wait_timeout=60)
     proxy.on("GET /ironic-basic/v1/$", lambda _: Reply(502, b"<h1>Bad Gateway</h1>"), times=8)
-    stack.apply(config)
+    stack.apply(config, CONSENT)
     assert states(cloud) == {"n": "active"}
     versions = [call.headers["x-openstack-ironic-api-version"] for call in proxy.seen("/nodes")]
     # Only the config drive needs more.

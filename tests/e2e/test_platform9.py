@@ -95,6 +95,13 @@ def test_a_config_that_a_host_still_has_is_never_deleted(resmgr, stack, proxy):
     assert list(resmgr.configs) == [config] and not proxy.seen("DELETE .*/hostconfigs/")
 
 
+def test_a_host_with_roles_keeps_its_config(resmgr, stack, proxy):
+    stack.apply(REGION | LIBRARY)
+    stack.write(REGION | LIBRARY | {"host_configs": {"h": CONFIG}})
+    assert 'still has the roles "image-library"' in stack.run("apply", "--auto-approve", code=1).text
+    assert resmgr.hosts[0].config and not proxy.seen("DELETE")
+
+
 def test_the_regions_blueprint_is_adopted_and_keeps_what_is_not_declared(resmgr, stack, proxy):
     backends = {"nfs": {"one": {"driver": "NFS", "config": {"password": "marked", "thin": True}}}}
     made = {"name": "theirs", "networkingType": "ovn", "enableDistributedRouting": True, "storageBackends": backends}

@@ -83,8 +83,9 @@ def test_secrets_in_another_project_with_their_acl(stack, cloud, proxy, tmp_path
         [ada],
     )
 
-    inside.call("barbican", "PUT", f"{path}/acl", {"read": {"users": [ada, "a-stranger"]}})
-    assert stack.apply().counts == {"update": 1} and inside.get("barbican", f"{path}/acl")["users"] == [ada]
+    inside.call("barbican", "PUT", f"{path}/acl", {"read": {"users": [ada, "a-stranger"], "project-access": False}})
+    assert stack.apply().change("secrets.text")["after"]["acl"]["read"]["project_access"] is True
+    assert inside.get("barbican", f"{path}/acl")["users"] == [ada]
     assert not proxy.seen(lab.id_of(inside.one("secrets", "key")))
 
     assert "--allow-data-loss" in stack.refused(config("marked-2"))

@@ -18,11 +18,11 @@ const BEGUN: &str = "stackfleet_cleaning";
 
 pub const FIELDS: [&str; 4] = ["clean", "raid_config", "bios_settings", "clean_steps"];
 
-/// What cleanings have applied to `node`, counting one that was begun and has not failed.
+/// What cleanings have applied to `node`, counting one that ended well while nobody watched.
 pub fn applied(node: &Fields) -> Fields {
     let (extra, state) = (node.get("extra").unwrap_or(&Json::Null), text(node, "provision_state"));
-    let moved = state.starts_with("clean") || Some(&extra[BEGUN]["since"]) != node.get("provision_updated_at");
-    let begun = extra[BEGUN]["fields"].as_object().filter(|_| moved && state != "clean failed");
+    let moved = Some(&extra[BEGUN]["since"]) != node.get("provision_updated_at");
+    let begun = extra[BEGUN]["fields"].as_object().filter(|_| moved && !state.starts_with("clean"));
     extra[DONE]
         .as_object()
         .into_iter()

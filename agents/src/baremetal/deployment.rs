@@ -1,11 +1,11 @@
 //! A deployment, which Ironic knows only as states of its node.
 
 use async_trait::async_trait;
-use stackfleet_schemas::{Fields, Json, Microversion, Object, json};
+use stackfleet_schemas::{Fields, Json, Microversion, Object, json, plain};
 
 use super::{
     config_drive,
-    machine::{self, Target},
+    machine::{self, Next, Target},
     walk::Walk,
 };
 use crate::{
@@ -45,9 +45,16 @@ impl Driver for Deployment {
 
     async fn create(&self, at: &Endpoint<'_>, declared: &Fields) -> Result<Object> {
         let mut walk = Walk::start(at, text(declared, "node")).await?;
-        let is_claimed = walk.node.get("instance_uuid").is_string() && walk.allocation().await?.is_none();
-        if is_claimed || !walk.reach(Target::Available).await? {
-            return Err(walk.error("is in use by someone else"));
+        match (walk.node.get("instance_uuid").is_string(), walk.allocation().await?) {
+            (true, None) => return Err(walk.error("is in use by someone else")),
+            (_, Some(other)) if declared.get("allocated") != Some(&Json::Bool(true)) => {
+                let name = plain(other.get("name").filter(|name| name.is_string()).unwrap_or(&other["uuid"]));
+                return Err(Error::other(format!(
+                    "the allocation {name} holds the node; if that is yours, give it as `allocation`"
+                )));
+            }
+            _ if !walk.reach(Target::Available).await? => return Err(walk.error("is in use by someone else")),
+            _ => {}
         }
         deploy(at, &mut walk, declared).await?;
         wire::decode(at, &json!({"uuid": walk.node.id, "provision_state": "deploying"}))
@@ -64,16 +71,17 @@ impl Driver for Deployment {
         }
     }
 
-    /// Nothing of it changes in place, so this is asked only of one that is unfinished or has failed.
+    /// Nothing of it changes in place. This ends a rescue or a servicing that failed, which leaves the disk as it is.
     async fn update(&self, at: &Endpoint<'_>, current: &Object, declared: &Fields) -> Result<Object> {
-        if at.kind.failure(current).is_none() {
+        if at.kind.failure(current).is_none() || at.kind.is_beyond_repair(current) {
             return Ok(current.clone());
         }
         at.accept(&current.id);
         let mut walk = Walk::start(at, &current.id).await?;
-        walk.towards(Target::Deployed, Some(DEPLOY)).await?;
-        if walk.state() != DEPLOY {
-            deploy(at, &mut walk, declared).await?;
+        if let Next::Ask(back) = machine::next(walk.state(), Target::Deployed)
+            && walk.state() == current.text("status")
+        {
+            walk.make(back, walk.request(back.verb, json!({}))).await?;
         }
         self.settle(at, current, declared).await
     }

@@ -24,8 +24,7 @@ impl Driver for Node {
     fn received(&self, wire: &mut Json) {
         let Some(node) = wire.as_object_mut() else { return };
         let state = text(node, "provision_state").to_owned();
-        let available =
-            machine::is_deployed(&state) || [&state, text(node, "target_provision_state")].contains(&"available");
+        let available = machine::is_deployed(&state) || state == "available";
         let is_stranded = text(node, "maintenance_reason") == ports::MAINTENANCE_REASON;
         let mut derived = stackfleet_schemas::fields([
             (

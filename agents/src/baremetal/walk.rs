@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// What a walk goes by. Without `owner`, Ironic hides `last_error` from the project that owns the node.
-const KEYS: &str = "uuid,name,owner,provision_state,target_provision_state,provision_updated_at,power_state,\
+const KEYS: &str = "uuid,name,owner,provision_state,provision_updated_at,power_state,\
     target_power_state,last_error,instance_uuid,maintenance,maintenance_reason,fault,extra,\
     inspection_finished_at";
 
@@ -90,15 +90,14 @@ impl<'a> Walk<'a> {
         if machine::has_failed(self.state()) { Err(self.error(&work)) } else { Ok(()) }
     }
 
-    /// Walks until it has arrived, or the next move is `but_for`. False for a node in use that must be left alone.
-    pub async fn towards(&mut self, target: Target, but_for: Option<&str>) -> Result<bool> {
+    /// Walks until it has arrived. False for a node in use that must be left alone.
+    pub async fn reach(&mut self, target: Target) -> Result<bool> {
         loop {
             let is_minimum = matches!(target, Target::Manageable | Target::Available);
             match machine::next(self.state(), target) {
                 Next::Arrived => return Ok(true),
                 Next::InUse => return Ok(false),
                 Next::Ask(_) if is_minimum && is_in_use(&self.node.fields) => return Ok(false),
-                Next::Ask(next) if Some(next.verb) == but_for => return Ok(true),
                 Next::Ask(next) => self.make(next, self.request(next.verb, json!({}))).await?,
                 Next::Wait => {
                     let before = self.node.get("provision_state").clone();
@@ -110,10 +109,6 @@ impl<'a> Walk<'a> {
                 Next::Lost => return Err(self.error("cannot be moved on by this release")),
             }
         }
-    }
-
-    pub async fn reach(&mut self, target: Target) -> Result<bool> {
-        self.towards(target, None).await
     }
 
     pub fn request(&self, verb: &str, mut arguments: Json) -> Request {

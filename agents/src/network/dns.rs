@@ -68,6 +68,14 @@ impl Driver for Dns {
         let updated = rest::update(at, current, changes).await?;
         if is_awaited(changes) { wait::ready(at, &current.id).await } else { Ok(updated) }
     }
+
+    async fn delete(&self, at: &Endpoint<'_>, object: &Object, options: &Fields) -> Result<()> {
+        if is_awaited(options) {
+            rest::delete_and_wait(at, &object.id).await
+        } else {
+            rest::delete(at, &object.id).await
+        }
+    }
 }
 
 pub struct TransferRequest;

@@ -2,12 +2,30 @@
 
 use std::collections::BTreeMap;
 
-use stackfleet_schemas::{Json, secret::names_a_secret};
+use stackfleet_schemas::{Address, Field, Json, field::Fallback, secret::names_a_secret, types::Type};
 
 use crate::model::{Resource, Term};
 
-pub fn add(resource: &mut Resource) {
+pub fn add_to_all(resources: &mut BTreeMap<Address, Resource>) {
+    let mut flags = Vec::new();
+    for (address, resource) in resources.iter() {
+        let uses = |kind| resource.needs().filter_map(|need| resources.get(need)).any(|need| need.kind.name == kind);
+        let implied = resource.kind.fields.iter().filter(|field| field.implied_by_kind.is_some_and(uses));
+        flags.extend(implied.map(|field| (address.clone(), field.name)));
+    }
+    for (address, flag) in flags {
+        resources
+            .entry(address)
+            .and_modify(|each| drop(each.fields.entry(flag.to_owned()).or_insert(Term::Known(true.into()))));
+    }
+    resources.values_mut().filter(|resource| resource.lookup.is_none()).for_each(add);
+}
+
+fn add(resource: &mut Resource) {
     for field in &resource.kind.fields {
+        if let Some(record) = resource.fields.get_mut(field.name).filter(|_| field.whole) {
+            fill_in(field, record);
+        }
         if let Some(Term::Attribute(source, _)) = field.implied_by.and_then(|source| resource.fields.get(source)) {
             let implied = Term::Attribute(source.clone(), field.name.to_owned());
             resource.fields.entry(field.name.to_owned()).or_insert(implied);
@@ -16,6 +34,16 @@ pub fn add(resource: &mut Resource) {
             move_secrets(resource, field.name, secret_field);
         }
     }
+}
+
+fn fill_in(field: &Field, record: &mut Term) {
+    let (Type::Record(parts), true, Some(mut given)) = (&field.ty, field.whole, entries(record)) else { return };
+    for part in parts {
+        if let Fallback::Value(default) = &part.default {
+            fill_in(part, given.entry(part.name.to_owned()).or_insert_with(|| Term::Known(default.clone())));
+        }
+    }
+    *record = Term::map(given).secret_if(record.is_secret());
 }
 
 fn entries(map: &Term) -> Option<BTreeMap<String, Term>> {

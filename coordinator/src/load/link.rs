@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub fn link(mut resources: BTreeMap<Address, Resource>, errors: &mut Vec<Diagnostic>) -> Vec<Resource> {
-    resources.values_mut().filter(|resource| resource.lookup.is_none()).for_each(implied::add);
+    implied::add_to_all(&mut resources);
     // After another error, placeholders would look like duplicates.
     if errors.is_empty() {
         errors.extend(duplicates(&resources));

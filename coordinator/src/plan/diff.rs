@@ -195,7 +195,8 @@ fn add_readiness(decision: &Decision<'_>, object: &Object, comparison: &mut Comp
     let unfinished =
         (kind.is_pending(object) || unchecked) && decision.entry.is_none_or(|entry| entry.digest.is_empty());
     if let Some(field) = kind.field("status").filter(|_| failure.is_some() || unfinished) {
-        let replaces = failure.is_some() && decision.entry.is_some_and(|entry| entry.stillborn);
+        let is_lost = |entry: &Entry| entry.stillborn || (!entry.adopted && kind.is_beyond_repair(object));
+        let replaces = failure.is_some() && decision.entry.is_some_and(is_lost);
         comparison.differences.push(Difference { field, after: Term::Known("ready".into()), replaces });
         comparison.notes.extend(failure);
     }

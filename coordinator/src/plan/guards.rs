@@ -2,22 +2,22 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use stackfleet_schemas::{Address, event::Action, kind::Nature};
+use stackfleet_schemas::{Address, Json, event::Action, kind::Nature};
 
 use super::{
     Change,
-    decide::{Decisions, Fate},
+    decide::{Decision, Decisions, Fate},
     removal::{Removal, Removals},
     view::View,
 };
-use crate::{diagnostic::Diagnostic, ledger::Entry};
+use crate::{diagnostic::Diagnostic, ledger::Entry, model::Term};
 
 /// From this many entries on, deleting most of a stack needs consent.
 const LARGE_STACK: usize = 20;
 
-pub fn apply(
-    view: &View<'_>,
-    decisions: &Decisions<'_>,
+pub fn apply<'a>(
+    view: &View<'a>,
+    decisions: &Decisions<'a>,
     removals: &Removals<'_>,
     changes: &mut BTreeMap<Address, Change>,
 ) {
@@ -53,14 +53,12 @@ pub fn apply(
         }
     }
 
-    // Nothing that `protect` guards exists yet, but the hardware does.
     for decision in decisions.managed().filter(|decision| matches!(decision.fate, Fate::Create)) {
-        let mut wiping = decision.resource.kind.fields.iter().filter(|field| field.erases_new);
-        if let Some((field, change)) = wiping
-            .find(|field| decision.terms.contains_key(field.name))
-            .zip(changes.get_mut(&decision.resource.address))
-        {
-            change.data_loss = field.erases.map(str::to_owned);
+        let Some((what, victim)) = erased_by_create(view, decisions, decision) else { continue };
+        let Some(change) = changes.get_mut(&decision.resource.address) else { continue };
+        change.data_loss = Some(what.to_owned());
+        if let Some(victim) = victim.filter(|victim| protected.contains(victim)) {
+            view.fail(decision.resource.error("", format!("`{victim}` is protected, and {what}")));
         }
     }
 
@@ -75,6 +73,27 @@ pub fn apply(
             change.data_loss.get_or_insert_with(|| why.clone());
         }
     }
+}
+
+/// A new object has no data, but the hardware that it stands for has. With the entry that loses it, if that is another.
+fn erased_by_create<'a>(
+    view: &View<'a>,
+    decisions: &Decisions<'a>,
+    decision: &Decision<'a>,
+) -> Option<(&'static str, Option<&'a Address>)> {
+    let kind = decision.resource.kind;
+    if let Some(field) = kind.fields.iter().find(|field| field.erases_new && decision.terms.contains_key(field.name)) {
+        return Some((field.erases?, None));
+    }
+    let (reference, flag, what) = kind.overwrites?;
+    let targets = decision.resource.fields.get(reference)?.attributes().into_iter().map(|(address, _)| address);
+    let mut targets =
+        targets.filter(|each| decisions.get(each).map(|each| each.resource.kind) == kind.target_of(reference));
+    let is_ready = |target: &Address| {
+        let flag = decisions.attribute(view, target, flag).ok().flatten();
+        flag.as_ref().and_then(Term::known) == Some(&Json::Bool(true))
+    };
+    targets.find(|target| !is_ready(target)).map(|target| (what, Some(target)))
 }
 
 fn loss_by(Removal { kind, object, entry, casualties, .. }: &Removal<'_>) -> Option<String> {

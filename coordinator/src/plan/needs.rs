@@ -32,7 +32,9 @@ pub fn all<'a>(view: &View<'a>, decisions: &Decisions<'a>) -> Needs<'a> {
         let (address, kind) = (&decision.resource.address, decision.resource.kind);
         let mut earlier: Vec<&Address> = decision.resource.needs().collect();
         earlier.extend(kind.after.iter().flat_map(|(field, chain)| web.follow(decision, field, chain)));
-        earlier.extend(kind.after_every.iter().filter_map(|kind| web.by_kind.get(kind)).flatten());
+        if kind.narrowed_by.is_none_or(|field| !decision.resource.fields.contains_key(field)) {
+            earlier.extend(kind.after_every.iter().filter_map(|kind| web.by_kind.get(kind)).flatten());
+        }
         // What it needed when it was made still decides the order in which things go.
         earlier.extend(decision.entry.into_iter().flat_map(|entry| &entry.needs));
         match pointee(decision, "project")

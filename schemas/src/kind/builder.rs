@@ -34,6 +34,8 @@ impl Kind {
             confers: Vec::new(),
             after: Vec::new(),
             after_every: Vec::new(),
+            narrowed_by: None,
+            overwrites: None,
             resends: &[],
             retires: None,
             consumes: Vec::new(),
@@ -126,7 +128,7 @@ impl Kind {
     }
 
     pub fn lifecycle(self, pending: &'static [&'static str], failed: &'static [&'static str], minutes: u64) -> Self {
-        let lifecycle = Some(Lifecycle { pending, failed, deadline: Duration::from_mins(minutes) });
+        let lifecycle = Some(Lifecycle { pending, failed, fatal: &[], deadline: Duration::from_mins(minutes) });
         Self { lifecycle, ..self }.fields([crate::field::text("status").computed()])
     }
 
@@ -134,6 +136,19 @@ impl Kind {
     pub fn status_in(mut self, wire: &'static str) -> Self {
         self.fields.iter_mut().filter(|field| field.name == "status").for_each(|field| field.wire = wire);
         self
+    }
+
+    pub fn fatal(mut self, states: &'static [&'static str]) -> Self {
+        self.lifecycle.iter_mut().for_each(|lifecycle| lifecycle.fatal = states);
+        self
+    }
+
+    pub fn narrowed_by(self, field: &'static str) -> Self {
+        Self { narrowed_by: Some(field), ..self }
+    }
+
+    pub fn overwrites(self, target: &'static str, unless: &'static str, what: &'static str) -> Self {
+        Self { overwrites: Some((target, unless, what)), ..self }
     }
 
     pub fn one_per_region(self) -> Self {

@@ -76,6 +76,10 @@ pub struct Kind {
     pub after: Vec<(&'static str, &'static [&'static str])>,
     /// Its values may name objects of these kinds in ways that we cannot follow, so all of those come first.
     pub after_every: Vec<&'static str>,
+    /// Where this field is given, it names all that matter, and `after_every` does not apply.
+    pub narrowed_by: Option<&'static str>,
+    /// A reference, a flag of its target, and what a create destroys there unless the flag is set.
+    pub overwrites: Option<(&'static str, &'static str, &'static str)>,
     /// Fields that every update carries, changed or not.
     pub resends: &'static [&'static str],
     /// A replacement is made first. With this option at this value, the old object is then set aside, not deleted.
@@ -161,6 +165,8 @@ pub enum Watch {
 pub struct Lifecycle {
     pub pending: &'static [&'static str],
     pub failed: &'static [&'static str],
+    /// The failures that only a replacement mends.
+    pub fatal: &'static [&'static str],
     pub deadline: Duration,
 }
 
@@ -257,6 +263,10 @@ impl Kind {
 
     pub fn is_pending(&self, object: &Object) -> bool {
         self.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.pending.contains(&object.text("status")))
+    }
+
+    pub fn is_beyond_repair(&self, object: &Object) -> bool {
+        self.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.fatal.contains(&object.text("status")))
     }
 
     /// Why the object is unusable, if it is.

@@ -26,7 +26,8 @@ fn barbican(name: &'static str, collection: &'static str, url: &'static str) -> 
 
 fn acl() -> Field {
     let read = [flag("project_access").wire("project-access").default(true), reference("users", "user", "users").set()];
-    record("acl", [record("read", read)]).separate().default(json!({"read": {"project_access": true, "users": []}}))
+    let open = || json!({"project_access": true, "users": []});
+    record("acl", [record("read", read).whole().default(open())]).whole().separate().default(json!({"read": open()}))
 }
 
 fn secret() -> Kind {

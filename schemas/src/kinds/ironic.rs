@@ -160,6 +160,8 @@ fn allocation() -> Kind {
         .recreatable()
         .after_every("baremetal_node")
         .after_every("baremetal_port")
+        .narrowed_by("candidate_nodes")
+        .after("candidate_nodes", &["baremetal_node", "baremetal_port"])
 }
 
 /// Its ID is its node's: it is there for as long as the node is deployed.
@@ -176,11 +178,6 @@ fn deployment() -> Kind {
         any("network_data"),
         any("metadata"),
     ];
-    #[rustfmt::skip]
-    let to_deploy_again = &[
-        "instance_info", "instance_secrets", "deploy_steps", "user_data", "user_data_url", "user_data_url_ca_cert",
-        "user_data_url_headers", "network_data", "metadata",
-    ];
     ironic("baremetal_deployment", "nodes")
         .list_path("nodes?fields=uuid,owner,provision_state,last_error")
         .unfiltered()
@@ -188,6 +185,7 @@ fn deployment() -> Kind {
         .fields([
             reference("node", "baremetal_node", "uuid").aliases(&["node_uuid"]).blocks().create_only().required(),
             reference("allocation", "baremetal_allocation", "").short_for("node"),
+            flag("allocated").option().implied_by_kind("baremetal_allocation"),
         ])
         .fields(contents.map(|field| field.write_only().create_only()))
         .fields([
@@ -197,7 +195,8 @@ fn deployment() -> Kind {
         .identity(&["node"])
         .lifecycle(IN_TRANSIT, failed, 12 * HOURS)
         .status_in("provision_state")
-        .resends(to_deploy_again)
+        .fatal(&["deploy failed", "error"])
+        .overwrites("node", "available", "its node is not available yet, and cleaning erases the node's disks")
         .after("node", &["baremetal_node", "baremetal_port"])
         .after_every("baremetal_deploy_template")
         .locks(&["baremetal_node"])

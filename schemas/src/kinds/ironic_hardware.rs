@@ -18,12 +18,29 @@ pub fn complete_node(fields: &mut Fields) -> Checked {
         let expected = "expected a mapping from a setting's name to its value";
         *bios = settings(bios).ok_or(("bios_settings", expected.to_owned()))?;
     }
+    for field in ["bios_settings", "clean_steps"] {
+        if let Some(key) = fields.get(field).and_then(password_in) {
+            return Err((
+                field,
+                format!("`{key}` looks like a password, and this field is shown in plans and kept on the node"),
+            ));
+        }
+    }
     let is_step = |step: &Json| step["interface"].is_string() && step["step"].is_string();
     match fields.get("clean_steps") {
         None | Some(Json::Null) => Ok(()),
         Some(Json::Array(steps)) if steps.iter().all(is_step) => Ok(()),
         Some(_) => Err(("clean_steps", "expected a list of steps, each with `interface` and `step`".to_owned())),
     }
+}
+
+/// A key, or the `name` beside a value, that stands for a password itself and not for a setting about one.
+fn password_in(value: &Json) -> Option<&str> {
+    let is_password =
+        |key: &&str| ["password", "passwd", "passphrase", "secret"].iter().any(|end| key.to_lowercase().ends_with(end));
+    let Some(entries) = value.as_object() else { return items(value).iter().find_map(password_in) };
+    let mut names = entries.keys().map(String::as_str).chain(value["name"].as_str());
+    names.find(is_password).or_else(|| entries.values().find_map(password_in))
 }
 
 /// Terraform's provider takes these as JSON text, and empty text as none.
@@ -106,6 +123,14 @@ mod tests {
             Json::from(node),
             json!({"raid_config": {"logical_disks": disks}, "bios_settings": {"Threads": "2"}})
         );
+    }
+
+    #[test]
+    fn a_password_among_the_settings_is_refused() {
+        let step = json!([{"interface": "bios", "step": "apply", "args": {"settings": [{"name": "SetupPassword"}]}}]);
+        assert!(complete_node(&mut fields([("clean_steps", step)])).is_err());
+        assert!(complete_node(&mut fields([("bios_settings", json!({"SetupPassword": "x"}))])).is_err());
+        assert!(complete_node(&mut fields([("bios_settings", json!({"PasswordStatus": "Locked"}))])).is_ok());
     }
 
     #[test]

@@ -17,7 +17,7 @@ mod manila;
 pub mod neutron;
 mod nova;
 mod octavia;
-mod platform9;
+pub mod platform9;
 mod port;
 mod qos;
 mod router;

@@ -9,6 +9,7 @@ use crate::{
     field::*,
     items,
     kind::{Shape::*, Watch},
+    secret::names_a_secret,
 };
 
 pub(super) fn kinds() -> Vec<Kind> {
@@ -165,8 +166,17 @@ fn cluster_role() -> Kind {
         .complete(check_cluster_role)
 }
 
+/// A role's settings hold the passwords, and the URLs with passwords, that its service connects with.
+pub fn is_secret_setting(key: &str) -> bool {
+    names_a_secret(key) || key.ends_with("_url")
+}
+
 /// resmgr ignores an option that is meant for another role.
 fn check_cluster_role(fields: &mut Fields) -> Checked {
+    let mut settings = fields.get("settings").and_then(Json::as_object).into_iter().flat_map(Fields::keys);
+    if let Some(key) = settings.find(|key| is_secret_setting(key)) {
+        return Err(("settings", format!("`{key}` may hold a password, so it is left to resmgr")));
+    }
     let Some(role) = fields.get("role").and_then(Json::as_str) else { return Ok(()) };
     for (option, owner, needed) in
         [("host_cluster", "hypervisor", true), ("backends", "persistent-storage", true), ("settings", "dns", false)]

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use itertools::Itertools;
-use stackfleet_schemas::{Fields, Json, Object, fields, json};
+use stackfleet_schemas::{Fields, Json, Object, fields, items, json};
 
 use super::{
     host::{self, Version},
@@ -84,6 +84,13 @@ impl Driver for Assignment {
     }
 
     async fn delete(&self, at: &Endpoint<'_>, assignment: &Object, _: &Fields) -> Result<()> {
+        let record = Version::V2.record(at, assignment.text("host")).await?;
+        if let roles @ [_, ..] = items(&record["roles"]) {
+            let roles = roles.iter().join(", ");
+            return Err(Error::other(format!(
+                "the host still has the roles {roles}; remove them in an apply of their own"
+            )));
+        }
         at.accept(&assignment.id);
         let is_assigned = |host: &Json| host["hostconfig_id"] == *assignment.get("host_config");
         host::remove(at, (Version::V2, assignment.text("host")), &path(&assignment.fields), is_assigned).await

@@ -4,7 +4,7 @@ use std::{sync::Mutex, time::Instant};
 
 use async_trait::async_trait;
 use itertools::Itertools;
-use stackfleet_schemas::{Fields, Json, Object, items, json, plain};
+use stackfleet_schemas::{Fields, Json, Object, items, json, kinds::platform9::is_secret_setting, plain};
 
 use super::{
     host::{self, Version},
@@ -123,9 +123,7 @@ impl Driver for ClusterRole {
             let settings =
                 at.service.send_if_present(Request::get(path(Version::V1, role.text("host"), DESIGNATE))).await?;
             let settings = settings.as_ref().and_then(Json::as_object).into_iter().flatten();
-            // They hold the passwords that Designate connects with.
-            let open =
-                settings.filter(|(key, _)| !stackfleet_schemas::secret::names_a_secret(key) && !key.ends_with("_url"));
+            let open = settings.filter(|(key, _)| !is_secret_setting(key));
             role.fields.insert("settings".into(), open.map(|(key, value)| (key, plain(value))).collect());
         }
         Ok(roles)
