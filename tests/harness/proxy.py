@@ -140,8 +140,8 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         body = self.rfile.read(int(headers.get("content-length", 0)))
         if headers.pop("transfer-encoding", None):
-            while size := int(self.rfile.readline(), 16):
-                body += self.rfile.read(size + 2)[:-2]
+            sizes = iter(lambda: int(self.rfile.readline(), 16), 0)
+            body = b"".join(self.rfile.read(size + 2)[:-2] for size in sizes)
             self.rfile.readline()
         reply = self.server.proxy.answer(Call(self.command, service, f"/{path}", headers, body))
         if reply is None:

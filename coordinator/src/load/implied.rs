@@ -14,9 +14,9 @@ pub fn add_to_all(resources: &mut BTreeMap<Address, Resource>) {
         flags.extend(implied.map(|field| (address.clone(), field.name)));
     }
     for (address, flag) in flags {
-        resources
-            .entry(address)
-            .and_modify(|each| drop(each.fields.entry(flag.to_owned()).or_insert(Term::Known(true.into()))));
+        if let Some(resource) = resources.get_mut(&address) {
+            resource.fields.entry(flag.to_owned()).or_insert(Term::Known(true.into()));
+        }
     }
     resources.values_mut().filter(|resource| resource.lookup.is_none()).for_each(add);
 }

@@ -31,7 +31,7 @@ impl Driver for Cluster {
         loop {
             match at.service.send(Request::post(at.kind.rest.path).json(body.clone())).await {
                 Err(error) if error.status() == Some(500) && retry.within(NEW_REGION).await => {
-                    tracing::info!(%error, "the region may not be ready yet");
+                    tracing::info!("the region may not be ready yet");
                     if let Some(made) = rest::get(at, text(declared, "name")).await? {
                         return Ok(made);
                     }
