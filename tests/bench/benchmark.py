@@ -23,13 +23,14 @@ from harness.fleet import Fleet
 
 BINARY = lab.ROOT / "target/release/stackfleet"
 FLOOR = "floor"
+ENVIRONMENT = {**lab.clean_environment(), "OS_CLIENT_CONFIG_FILE": str(lab.CLOUDS_YAML), "OS_CLOUD": "lab"}
 
 
-def measure(command: list[str], environment: dict[str, str]) -> tuple[float, int]:
+def measure(command: list[str]) -> tuple[float, int]:
     """Wall seconds and calls."""
     logs = {path: path.stat().st_size for path in lab.LOGS.glob("*.access")}
     began = time.monotonic()
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, check=False)
     seconds = time.monotonic() - began
     if done.returncode:
         sys.exit(f"{command} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
@@ -49,16 +50,15 @@ def main() -> None:
     arguments = parser.parse_args()
     subprocess.run(["cargo", "build", "--release", "--locked"], cwd=lab.ROOT, check=True)
 
-    environment = {**lab.clean_environment(), "OS_CLIENT_CONFIG_FILE": str(lab.CLOUDS_YAML), "OS_CLOUD": "lab"}
     floor = [sys.executable, str(Path(__file__).with_name("floor.py"))]
     size = str(arguments.tenants)
     samples: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
-        fleet = Fleet(BINARY, Path(scratch, "fleet"), environment)
+        fleet = Fleet(BINARY, Path(scratch, "fleet"), ENVIRONMENT)
         try:
             for number in range(arguments.rounds):
                 lab.reset()
-                samples["first apply", FLOOR].append(measure([*floor, "apply", size], environment))
+                samples["first apply", FLOOR].append(measure([*floor, "apply", size]))
                 for mode, flags in (("in process", []), ("fleet", ["--nats", fleet.url])):
                     lab.reset()
                     config = Path(scratch, f"{mode}-{number}", "tenants.yaml")
@@ -66,12 +66,15 @@ def main() -> None:
                     config.write_text(yaml.safe_dump({"stack": f"s{number}", **workloads.tenants(arguments.tenants)}))
                     ours = [str(BINARY), *flags]
                     apply = [*ours, "apply", str(config), "--auto-approve"]
-                    samples["first apply", mode].append(measure(apply, environment))
+                    samples["first apply", mode].append(measure(apply))
                     for _ in range(arguments.plans):
-                        samples["no-change plan", FLOOR].append(measure([*floor, "plan", size], environment))
+                        samples["no-change plan", FLOOR].append(measure([*floor, "plan", size]))
                         plan = [*ours, "plan", str(config), "--detailed-exitcode"]
-                        samples["no-change plan", mode].append(measure(plan, environment))
-                    samples["destroy", mode].append(measure([*ours, "destroy", *apply[-2:]], environment))
+                        samples["no-change plan", mode].append(measure(plan))
+                    for _ in range(2):
+                        imported = [*ours, "import", tempfile.mkdtemp(dir=scratch)]
+                        samples["import", mode].append(measure(imported))
+                    samples["destroy", mode].append(measure([*ours, "destroy", *apply[-2:]]))
         finally:
             fleet.close()
 

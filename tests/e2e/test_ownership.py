@@ -184,8 +184,8 @@ def test_a_ledger_is_refused_against_another_cloud_a_new_name_or_a_newer_format(
     assert "belongs to another cloud" in stack.refused()
     assert "applied as `stack0`" in stack.refused("stack: renamed\n" + NETWORK)
     ledger = stack.folder / "stack0.ledger.jsonl"
-    ledger.write_text(newer := ledger.read_text().replace('"format":1', '"format":2'))
-    assert "format 2" in stack.refused(NETWORK)
+    ledger.write_text(newer := ledger.read_text().replace('"format":1', '"format":3'))
+    assert "format 3" in stack.refused(NETWORK)
     assert ledger.read_text() == newer
 
 
