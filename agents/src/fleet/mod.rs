@@ -1,5 +1,6 @@
 //! The fleet's side of NATS: what is stored there, and the loop that an agent process runs.
 
+mod bulk;
 mod connect;
 mod files;
 mod provision;

@@ -1,7 +1,6 @@
 //! Reading and writing JetStream in ways that outlast a change of leader.
 //!
-//! Reads ask the leader for one message at a time. A consumer would be a little faster, but whoever may create one can
-//! have it deliver to any subject, which no narrow role may do.
+//! Reads ask the leader, and need no consumer, so that narrow roles can make them.
 
 use std::time::Duration;
 

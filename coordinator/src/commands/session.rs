@@ -72,12 +72,17 @@ impl Backend {
             store.refuse_stray_ledger(origin)?;
             return Ok(Self::InProcess(store));
         };
-        let nats = Nats::connect(&options).await?;
-        if nats.bucket(stackfleet_schemas::subject::LEDGER_BUCKET).await.is_err() {
-            // No agent has ever run here, which is the thing to say.
-            find_cloud(&nats, settings, None).await?;
+        Ok(Self::Fleet(Box::new(KvStore { nats: Nats::connect(&options).await? })))
+    }
+
+    /// If the ledger cannot be reached because no agent has ever run here, that is the thing to say.
+    async fn explained<T>(&self, settings: &Settings, reached: anyhow::Result<T>) -> anyhow::Result<T> {
+        if let (Err(_), Self::Fleet(store)) = (&reached, self)
+            && store.nats.bucket(stackfleet_schemas::subject::LEDGER_BUCKET).await.is_err()
+        {
+            find_cloud(&store.nats, settings, None).await?;
         }
-        Ok(Self::Fleet(Box::new(KvStore { nats })))
+        reached
     }
 
     pub fn store(&self) -> &dyn Store {
@@ -109,7 +114,8 @@ pub async fn holding<T>(
     work: impl AsyncFnOnce(Backend, Ledger, &mut dyn Writer) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     let backend = Backend::open(settings, origin).await?;
-    let (ledger, mut writer) = backend.store().lock(&origin.stack, this_process()).await?;
+    let (ledger, mut writer) =
+        backend.explained(settings, backend.store().lock(&origin.stack, this_process()).await).await?;
     let result = work(backend, ledger, &mut *writer).await;
     let released = writer.release().await;
     result.and_then(|value| released.map(|()| value))
@@ -127,7 +133,7 @@ impl Session {
     /// For a command that only reads.
     pub async fn look(settings: &Settings, job: &Job, keeps_key: bool) -> anyhow::Result<Self> {
         let backend = Backend::open(settings, &job.config.origin).await?;
-        let ledger = backend.store().read(&job.config.origin.stack).await?;
+        let ledger = backend.explained(settings, backend.store().read(&job.config.origin.stack).await).await?;
         Self::start(settings, backend, job, ledger, keeps_key).await
     }
 

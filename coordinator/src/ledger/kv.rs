@@ -1,13 +1,16 @@
 //! A ledger in JetStream: a key per entry.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Context, bail};
 use async_nats::jetstream::message::PublishMessage;
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
+use futures::future::try_join_all;
 use stackfleet_agents::fleet::{HEARTBEAT, Nats};
-use stackfleet_schemas::subject::{self, LEDGER_BUCKET, LEDGER_STREAM, token};
+use stackfleet_schemas::{
+    Address,
+    subject::{self, LEDGER_BUCKET, LEDGER_STREAM, token},
+};
 use tokio::time::{Duration, Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
@@ -16,7 +19,7 @@ use crate::{model::digest, report};
 
 /// Past this, the tasks of an earlier run are taken to have no agent.
 const LONGEST_WAIT_FOR_TASKS: Duration = Duration::from_secs(600);
-/// Reads or writes at once.
+/// Writes at once.
 const IN_FLIGHT: usize = 500;
 
 pub struct KvStore {
@@ -28,11 +31,15 @@ fn key_named(stack: &str, name: &str) -> String {
     format!("$KV.{LEDGER_BUCKET}.{}.{name}", token(stack))
 }
 
+fn key_of(stack: &str, address: &Address) -> String {
+    key_named(stack, &digest(address))
+}
+
 fn key(stack: &str, record: &Record) -> String {
     match record {
         Record::Header(_) => key_named(stack, "header"),
-        Record::Put(entry) => key_named(stack, &digest(&entry.address)),
-        Record::Remove(address) => key_named(stack, &digest(address)),
+        Record::Put(entry) => key_of(stack, &entry.address),
+        Record::Remove(address) => key_of(stack, address),
     }
 }
 
@@ -40,18 +47,29 @@ impl KvStore {
     /// The ledger, and the revision of each of its keys.
     async fn load(&self, stack: &str) -> anyhow::Result<(Ledger, HashMap<String, u64>)> {
         let (mut ledger, mut revisions) = (Ledger::default(), HashMap::new());
-        let mut keys = self.nats.subjects(LEDGER_STREAM, &key_named(stack, "*")).await?;
-        // A newer format must be refused before its entries are tried.
-        keys.sort_by_key(|key| !key.ends_with(".header"));
-        let read = |key: String| async move { self.nats.last(LEDGER_STREAM, &key).await };
-        let mut values = stream::iter(keys).map(read).buffered(IN_FLIGHT);
-        while let Some(found) = values.try_next().await? {
-            let value = found.context("a key went missing while it was read")?;
-            // A removed key has an empty value.
-            if !value.payload.is_empty() {
-                ledger.apply(Record::parse(&value.payload)?);
+        let (mut unreadable, mut removed) = (BTreeMap::new(), HashSet::new());
+        let every_key = key_named(stack, "*");
+        let read = self.nats.read_keys(LEDGER_STREAM, &every_key, |key| {
+            unreadable.remove(key.subject);
+            removed.remove(key.subject);
+            let was_seen = revisions.insert(key.subject.to_owned(), key.sequence).is_some();
+            match key.value {
+                // A removed key has an empty value, and so no address. Another run did this while we read.
+                [] if was_seen => drop(removed.insert(key.subject.to_owned())),
+                [] => {}
+                value => match Record::parse(value) {
+                    Ok(record) => ledger.apply(record),
+                    Err(error) => drop(unreadable.insert(key.subject.to_owned(), error)),
+                },
             }
-            revisions.insert(value.subject.to_string(), value.sequence);
+        });
+        read.await?;
+        // A newer format is the thing to say, and not that its entries cannot be read.
+        if let Some(error) = unreadable.remove(&key_named(stack, "header")).or(unreadable.into_values().next()) {
+            return Err(error);
+        }
+        if !removed.is_empty() {
+            ledger.entries.retain(|address, _| !removed.contains(&key_of(stack, address)));
         }
         Ok((ledger, revisions))
     }
@@ -149,7 +167,7 @@ impl Writer for KvWriter {
     async fn commit(&mut self, records: Vec<Record>) -> anyhow::Result<()> {
         let mut keyed: Vec<_> = records.into_iter().map(|record| (key(&self.stack, &record), record)).collect();
         // Only a key's last record counts.
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         keyed.reverse();
         keyed.retain(|(key, _)| seen.insert(key.clone()));
         keyed.reverse();
