@@ -1,91 +1,90 @@
 #!/usr/bin/env python3
-"""Races stackfleet, in process and on the fleet, against floor.py on the lab. It resets the lab.
+"""Races stackfleet against OpenTofu, Ansible and floor.py on the lab, which it resets. See docs/performance.md.
 
-The contenders take turns, so that a slow spell of the machine falls on all of them. Calls are counted in the lab's
-access logs, without those that the services make to each other.
+`tofu` and `ansible-playbook` come from PATH, and the provider from OpenTofu's CLI configuration. Each sample is added
+to the results as it ends, and the table covers all that the file holds, so rows can be run one at a time.
 """
 
 import argparse
-import statistics
-import subprocess
+import os
+import re
+import shutil
 import sys
 import tempfile
-import time
-from collections import defaultdict
+from contextlib import closing
 from pathlib import Path
-
-import yaml
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from harness import lab, workloads
+import results
+from contenders import version
+from harness import lab
 from harness.fleet import Fleet
-
-BINARY = lab.ROOT / "target/release/stackfleet"
-FLOOR = "floor"
-ENVIRONMENT = {**lab.clean_environment(), "OS_CLIENT_CONFIG_FILE": str(lab.CLOUDS_YAML), "OS_CLOUD": "lab"}
+from measure import BINARY, ENVIRONMENT, CommandError
+from race import ROWS, TOOLS, Race
 
 
-def measure(command: list[str]) -> tuple[float, int]:
-    """Wall seconds and calls."""
-    logs = {path: path.stat().st_size for path in lab.LOGS.glob("*.access")}
-    began = time.monotonic()
-    done = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, check=False)
-    seconds = time.monotonic() - began
-    if done.returncode:
-        sys.exit(f"{command} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-    if command[0] == sys.executable:
-        # The floor's own clock leaves out Python's start.
-        own_seconds, _, calls, _ = done.stdout.split()
-        return float(own_seconds), int(calls)
-    time.sleep(0.2)
-    return seconds, sum(path.read_bytes()[start:].count(b'"stackfleet/') for path, start in logs.items())
+def parse() -> argparse.Namespace:
+    rows = "rows:\n" + "\n".join(f"  {name:12} {row.__doc__}" for name, row in ROWS.items())
+    parser = argparse.ArgumentParser(description=__doc__, epilog=rows, formatter_class=argparse.RawTextHelpFormatter)
+    add = parser.add_argument
+    add("rows", nargs="*", metavar="ROW", default=list(ROWS), help="run in the order given; all by default")
+    add("--results", type=Path, default=lab.ROOT / "target/benchmark.jsonl", metavar="FILE")
+    add("--report", action="store_true", help="only print the table of the results")
+    add("--binary", type=Path, default=BINARY, metavar="FILE")
+    add("--tools", nargs="+", choices=TOOLS, default=TOOLS, metavar="TOOL", help=f"of {', '.join(TOOLS)}")
+    add("--sweep", type=int, nargs="*", default=[10, 50], metavar="N", help="other parallelisms, tried on short plans")
+    for name, default, meaning in (
+        ("seed", 1, "draws subnets, ports and the order of turns"),
+        ("rounds", 7, "the most turns at a plan or a change"),
+        ("patience", 15, "seconds that a contender's turns at one work may take together"),
+        ("builds", 1, "turns at a first apply or a destroy"),
+        ("parallelism", 25, "OpenTofu's"),
+        ("tenants", 30, "tenants"),
+        ("large", 150, "tenants"),
+        ("few", 2, "tenants"),
+        ("rules", 350, "rules"),
+        ("servers", 100, "servers"),
+    ):
+        add(f"--{name}", type=int, default=default, metavar="N", help=f"{meaning} ({default})")
+    options = parser.parse_args()
+    options.binary = options.binary.resolve()
+    if unknown := set(options.rows) - set(ROWS):
+        parser.error(f"no such row: {', '.join(sorted(unknown))}")
+    if missing := [str(tool) for tool in programs(options) if not (options.report or shutil.which(tool))]:
+        parser.error(f"cannot run {', '.join(missing)}")
+    return options
+
+
+def programs(options: argparse.Namespace) -> list[str | Path]:
+    peers = {"tofu": "tofu" in options.tools, "ansible-playbook": "ansible" in options.rows}
+    return [options.binary, *(name for name, is_needed in peers.items() if is_needed)]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tenants", type=int, default=30)
-    parser.add_argument("--rounds", type=int, default=3, help="first applies per contender")
-    parser.add_argument("--plans", type=int, default=5, help="plans after each apply")
-    arguments = parser.parse_args()
-    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=lab.ROOT, check=True)
-
-    floor = [sys.executable, str(Path(__file__).with_name("floor.py"))]
-    size = str(arguments.tenants)
-    samples: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
-    with tempfile.TemporaryDirectory() as scratch:
-        fleet = Fleet(BINARY, Path(scratch, "fleet"), ENVIRONMENT)
+    options = parse()
+    if options.report:
+        return print(results.report(options.results))
+    options.results.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        lab.emptied(),
+        tempfile.TemporaryDirectory() as scratch,
+        closing(Fleet(options.binary, Path(scratch, "fleet"), ENVIRONMENT)) as fleet,
+    ):
+        race = Race(options, Path(scratch), fleet)
+        processors = set(re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()))
+        race.note(f"{len(os.sched_getaffinity(0))} cores of {', '.join(processors)}; seed {options.seed}")
+        for program in programs(options):
+            race.note(version(program, "--version"))
         try:
-            for number in range(arguments.rounds):
-                lab.reset()
-                samples["first apply", FLOOR].append(measure([*floor, "apply", size]))
-                for mode, flags in (("in process", []), ("fleet", ["--nats", fleet.url])):
-                    lab.reset()
-                    config = Path(scratch, f"{mode}-{number}", "tenants.yaml")
-                    config.parent.mkdir()
-                    config.write_text(yaml.safe_dump({"stack": f"s{number}", **workloads.tenants(arguments.tenants)}))
-                    ours = [str(BINARY), *flags]
-                    apply = [*ours, "apply", str(config), "--auto-approve"]
-                    samples["first apply", mode].append(measure(apply))
-                    for _ in range(arguments.plans):
-                        samples["no-change plan", FLOOR].append(measure([*floor, "plan", size]))
-                        plan = [*ours, "plan", str(config), "--detailed-exitcode"]
-                        samples["no-change plan", mode].append(measure(plan))
-                    for _ in range(2):
-                        imported = [*ours, "import", tempfile.mkdtemp(dir=scratch)]
-                        samples["import", mode].append(measure(imported))
-                    samples["destroy", mode].append(measure([*ours, "destroy", *apply[-2:]]))
+            for row in options.rows:
+                try:
+                    ROWS[row](race)
+                except CommandError as error:
+                    race.fail(f"{row}: {error}")
         finally:
-            fleet.close()
-
-    print("| Work | Contender | Median s | Range s | Calls | Against the floor |\n|---|---|---|---|---|---|")
-    for (work, contender), taken in sorted(samples.items()):
-        seconds, calls = [each[0] for each in taken], statistics.median(each[1] for each in taken)
-        median, floors = statistics.median(seconds), samples.get((work, FLOOR))
-        ratio = f"{median / statistics.median(each[0] for each in floors):.2f}x" if floors else ""
-        print(
-            f"| {work} | {contender} | {median:.2f} | {min(seconds):.2f}-{max(seconds):.2f} | {calls:.0f} | {ratio} |"
-        )
+            print(results.report(options.results))
+    sys.exit(1 if race.failures else 0)
 
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ import yaml
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from benchmark import BINARY, ENVIRONMENT, measure
 from harness import lab, workloads
 from harness.fleet import Fleet
+from measure import BINARY, ENVIRONMENT, measure
 
 # Each workload's YAML, its HCL, and its sizes.
 WORKLOADS = {
@@ -27,7 +27,8 @@ def life(config: Path, flags: list[str]) -> list[tuple[float, int]]:
     """A first apply, the middle one of three plans, and a destroy."""
 
     def run(command: str, *more: str) -> tuple[float, int]:
-        return measure([str(BINARY), *flags, command, str(config), *more])
+        cost = measure([BINARY, *flags, command, *more], config)
+        return cost.seconds, len(cost.calls)
 
     applied = run("apply", "--auto-approve", "--allow-data-loss")
     plans = sorted(run("plan", "--detailed-exitcode") for _ in range(3))

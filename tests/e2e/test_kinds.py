@@ -4,7 +4,6 @@ import json
 import re
 
 import pytest
-import yaml
 from harness import lab
 from harness.fleet import wait_until
 from scenarios import SCENARIOS, Seen
@@ -92,17 +91,6 @@ class Subject:
             wait_until(lambda: self.showing({"provision_state": "available"}))
 
 
-def config(scenario, entry=None):
-    whole = section = yaml.safe_load(scenario.context)
-    if entry is not None:
-        *parents, last = scenario.place.split(".")
-        for at, part in enumerate(parents):
-            section = section.setdefault(part, [] if (last, at) == ("[]", len(parents) - 1) else {})
-        section.append(entry) if last == "[]" else section.update({last: entry})
-    whole.setdefault("groups", {})["never-empty"] = None
-    return whole
-
-
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.kind)
 def test_a_kinds_life(scenario, request, cloud, proxy):
     if scenario.listed[0] == "resmgr":
@@ -112,7 +100,7 @@ def test_a_kinds_life(scenario, request, cloud, proxy):
     stack, heir = new_stack(), new_stack()
     for each in (stack, heir):
         (each.folder / "disk.raw").write_bytes(bytes(4096))
-    stack.apply(config(scenario, entry), "--allow-data-loss")
+    stack.apply(scenario.config(entry), "--allow-data-loss")
     subject.find()
 
     if scenario.drift:
@@ -121,7 +109,7 @@ def test_a_kinds_life(scenario, request, cloud, proxy):
         stack.apply()
         subject.find()
 
-    assert set(heir.apply(config(scenario, entry)).counts) == {"adopt"}
+    assert set(heir.apply(scenario.config(entry)).counts) == {"adopt"}
     assert proxy.writes() == []
 
     for name, update in scenario.updates.items():
@@ -129,11 +117,11 @@ def test_a_kinds_life(scenario, request, cloud, proxy):
         # Some fields can change only along with others.
         is_several = isinstance(update.value, dict) and name.split()[0] in update.value
         entry = entry | (update.value if is_several else {name: update.value})
-        assert stack.apply(config(scenario, entry), "--allow-data-loss").counts == {"update": 1}, name
+        assert stack.apply(scenario.config(entry), "--allow-data-loss").counts == {"update": 1}, name
         assert proxy.writes()
         subject.assert_shows(update.shown or {})
 
-    assert stack.apply(config(scenario), "--allow-data-loss").counts == {"delete": 1}
+    assert stack.apply(scenario.config(), "--allow-data-loss").counts == {"delete": 1}
     if scenario.after:
         subject.assert_shows(scenario.after)
     else:

@@ -17,7 +17,7 @@ sys.path.insert(0, str(ROOT / "tests/lab"))
 LANE = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
 os.environ["LAB_PORT"] = str(int(os.environ.get("LAB_PORT", "15000")) + 100 * LANE)
 
-from openstack_lab import backends, site, snapshot  # noqa: E402
+from openstack_lab import backends, process, site, snapshot  # noqa: E402
 
 PREFIXES = {
     **{"keystone": "/v3", "neutron": "/v2.0", "nova": "/v2.1", "cinder": "/v3", "glance": "/v2", "manila": "/v2"},
@@ -40,6 +40,7 @@ PORTS = {service: site.port(service) for service in PREFIXES}
 CLOUDS_YAML = site.ROOT / "clouds.yaml"
 LOGS = site.ROOT / "log"
 PASSWORD = site.PASSWORD
+REGION = site.REGION
 
 # Where each collection is listed in full: its service, path and key.
 COLLECTIONS = {
@@ -103,6 +104,10 @@ def sql(statements: str) -> str:
 
 def reset() -> None:
     snapshot.restore()
+
+
+def daemon_ids() -> list[int]:
+    return [pid for name in process.daemons() if (pid := process.pid_of(name))]
 
 
 def id_of(found: dict[str, Any]) -> Any:
@@ -176,6 +181,17 @@ class Cloud:
     def grant(self, role: str, user: str, project: str) -> None:
         ids = self.one("projects", project)["id"], self.one("users", user)["id"], self.one("roles", role)["id"]
         self.call("keystone", "PUT", "/projects/{}/users/{}/roles/{}".format(*ids))
+
+    def lift_quotas(self) -> None:
+        """Makes room for a large workload in the admin's project."""
+        admin = self.one("projects", "admin")["id"]
+        for service, path, envelope, limits in (
+            ("nova", "/os-quota-sets", "quota_set", "instances cores ram server_groups"),
+            ("cinder", "/os-quota-sets", "quota_set", "volumes snapshots backups"),
+            ("neutron", "/quotas", "quota", "router floatingip security_group security_group_rule rbac_policy"),
+            ("manila", "/quota-sets", "quota_set", "share_networks"),
+        ):
+            self.call(service, "PUT", f"{path}/{admin}", {envelope: dict.fromkeys(limits.split(), -1)})
 
     def census(self) -> dict[str, list[str]]:
         """Everything that exists, by ID."""

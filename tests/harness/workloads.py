@@ -1,30 +1,50 @@
 """Configs of a given size."""
 
-from typing import Any
+import copy
+import random
+from typing import Any, NamedTuple
+
+QUOTAS = {
+    "compute_quota": {"instances": 20, "cores": 200, "ram": 512000},
+    "blockstorage_quota": {"volumes": 20, "gigabytes": 500},
+    "network_quota": {"network": 20, "port": 500},
+}
 
 
-def tenants(count: int) -> dict[str, Any]:
+class Tenant(NamedTuple):
+    cidr: str
+    ports: list[int]
+
+
+def draw_ports(count: int, seed: object) -> list[int]:
+    return random.Random(str(seed)).sample(range(1024, 65536), count)
+
+
+def draw_tenants(count: int, seed: int) -> dict[str, Tenant]:
+    chance = random.Random(seed)
+    return {
+        f"t{number}": Tenant(f"10.{chance.randrange(256)}.{chance.randrange(256)}.0/24", draw_ports(10, (seed, number)))
+        for number in range(count)
+    }
+
+
+def tenants(count: int, seed: int = 0) -> dict[str, Any]:
     """Per tenant: a project with three quotas, a group of five users with two roles, a routed network, and a
     security group of ten rules. Twenty flavors overall."""
-    names = [f"t{number}" for number in range(count)]
-    quotas = {
-        "compute_quota": {"instances": 20, "cores": 200, "ram": 512000},
-        "blockstorage_quota": {"volumes": 20, "gigabytes": 500},
-        "network_quota": {"network": 20, "port": 500},
-    }
+    drawn = draw_tenants(count, seed)
     return {
-        "projects": {name: {"description": name, **quotas} for name in names},
-        "groups": {name: name for name in names},
-        "users": {f"{name}-u{number}": {"groups": [name]} for name in names for number in range(5)},
+        "projects": {name: {"description": name, **copy.deepcopy(QUOTAS)} for name in drawn},
+        "groups": {name: name for name in drawn},
+        "users": {f"{name}-u{number}": {"groups": [name]} for name in drawn for number in range(5)},
         "role_assignments": [
-            {"role": role, "group": name, "project": name} for name in names for role in ("member", "reader")
+            {"role": role, "group": name, "project": name} for name in drawn for role in ("member", "reader")
         ],
-        "networks": {name: {"project": name, "subnets": {"main": {"cidr": "10.0.0.0/24"}}} for name in names},
+        "networks": {name: {"project": name, "subnets": {"main": {"cidr": each.cidr}}} for name, each in drawn.items()},
         "routers": {
             name: {"project": name, "external_network": "public", "interfaces": [{"subnet": f"{name}/main"}]}
-            for name in names
+            for name in drawn
         },
-        "security_groups": {name: {"project": name, "rules": rules(10)} for name in names},
+        "security_groups": {name: {"project": name, "rules": opening(each.ports)} for name, each in drawn.items()},
         "flavors": {
             f"f{size}": {"ram": 512 * size, "vcpus": size, "disk": 1, "extra_specs": {"hw:cpu_policy": "shared"}}
             for size in range(1, 21)
@@ -32,9 +52,37 @@ def tenants(count: int) -> dict[str, Any]:
     }
 
 
-def rules(count: int) -> list[dict[str, Any]]:
+def opening(ports: list[int]) -> list[dict[str, Any]]:
     rule = {"direction": "ingress", "protocol": "tcp", "remote_ip_prefix": "10.0.0.0/8"}
-    return [{**rule, "port_range_min": port, "port_range_max": port} for port in range(8000, 8000 + count)]
+    return [{**rule, "port_range_min": port, "port_range_max": port} for port in ports]
+
+
+def rules(count: int, seed: int = 0) -> list[dict[str, Any]]:
+    return opening(draw_ports(count, seed))
+
+
+def ten_resources(seed: int = 0) -> dict[str, Any]:
+    """One of most of a tenant's kinds."""
+    return {
+        "projects": {"small": {"network_quota": {"network": 20}}},
+        "groups": {"small": None},
+        "users": {"small": {"groups": ["small"]}},
+        "role_assignments": [{"role": "member", "group": "small", "project": "small"}],
+        "networks": {"small": {"project": "small", "subnets": {"main": {"cidr": "10.0.0.0/24"}}}},
+        "security_groups": {"small": {"project": "small", "rules": rules(1, seed)}},
+    }
+
+
+def servers(count: int) -> dict[str, Any]:
+    """On one network, each with a port made beforehand and an attached volume."""
+    names = [f"vm{number}" for number in range(count)]
+    server = {"flavor": "m1.tiny", "image": "tiny"}
+    return {
+        "networks": {"servers": {"subnets": {"main": {"cidr": "10.0.0.0/16"}}}},
+        "ports": {name: {"network": "servers", "fixed_ips": [{"subnet": "main"}]} for name in names},
+        "volumes": {name: {"size": 1} for name in names},
+        "servers": {name: {**server, "networks": [{"port": name}], "volume_attachments": [name]} for name in names},
+    }
 
 
 def rack(count: int) -> dict[str, Any]:

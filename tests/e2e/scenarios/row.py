@@ -6,6 +6,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import yaml
+
 PROJECT = "projects: {p: {}}"
 NETWORK = "networks: {n: {subnets: {s: {cidr: 10.0.0.0/24}}}}"
 TAGS = {"tags": ["a"]}
@@ -36,6 +38,17 @@ class Scenario:
     context: str = "{}"
     # What the parent still shows once a setting is gone.
     after: dict[str, Any] | None = None
+
+    def config(self, entry: Any = None) -> dict[str, Any]:
+        """The context, with `entry` in its place."""
+        whole = section = yaml.safe_load(self.context)
+        if entry is not None:
+            *parents, last = self.place.split(".")
+            for at, part in enumerate(parents):
+                section = section.setdefault(part, [] if (last, at) == ("[]", len(parents) - 1) else {})
+            section.append(entry) if last == "[]" else section.update({last: entry})
+        whole.setdefault("groups", {})["never-empty"] = None
+        return whole
 
 
 def same(**updates):
