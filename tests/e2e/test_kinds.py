@@ -6,6 +6,7 @@ import re
 import pytest
 from harness import lab
 from harness.fleet import wait_until
+from harness.lab import contains
 from scenarios import SCENARIOS, Seen
 
 # They leave nothing in the cloud, and test_local_steps.py has their life.
@@ -31,14 +32,6 @@ def test_every_kind_has_a_scenario_that_updates_each_of_its_updatable_fields():
 def test_the_table_of_coverage_has_every_kind():
     listed = set(re.findall(r"`(\w+)`", (lab.ROOT / "docs/coverage.md").read_text()))
     assert listed == {scenario.kind for scenario in SCENARIOS}
-
-
-def contains(found, wanted):
-    if isinstance(wanted, dict):
-        return isinstance(found, dict) and all(contains(found.get(key), each) for key, each in wanted.items())
-    if isinstance(wanted, list):
-        return isinstance(found, list) and len(found) == len(wanted) and all(map(contains, found, wanted))
-    return found == wanted
 
 
 class Subject:

@@ -36,12 +36,16 @@ class Fleet:
 
     def _bring_up(self) -> None:
         folder = self.folder
-        self._spawn("nats", [NATS_SERVER, "-a", "127.0.0.1", "-p", "-1", "-js", "-sd", ".", "--ports_file_dir", "."])
-        ports = wait_until(lambda: "".join(path.read_text() for path in folder.glob("*.ports")))
-        self.url: str = json.loads(ports)["nats"][0]
+        self.start_nats("-1")
         keygen = [str(self.binary), "keygen", str(folder / "seal.key")]
         self.seal_to = subprocess.run(keygen, check=True, capture_output=True, text=True).stdout.strip()
         self.start(*AGENTS)
+
+    def start_nats(self, port: str) -> None:
+        self._spawn("nats", [NATS_SERVER, "-a", "127.0.0.1", "-p", port, "-js", "-sd", ".", "--ports_file_dir", "."])
+        written = f"*_{self.processes['nats'].pid}.ports"
+        ports = wait_until(lambda: "".join(path.read_text() for path in self.folder.glob(written)))
+        self.url: str = json.loads(ports)["nats"][0]
 
     def _spawn(self, name: str, command: list[str], within: str = ".", **extra: str) -> None:
         with (self.folder / f"{name}.log").open("wb") as log:
@@ -52,9 +56,12 @@ class Fleet:
 
     def start(self, *agents: str, region: str = "") -> None:
         for agent in agents:
-            command = [str(self.binary), "agent", agent, "--nats", self.url]
-            self._spawn(agent + region, command, STACKFLEET_SEAL_KEY_FILE="seal.key", OS_REGION_NAME=region)
+            self.launch(agent, region)
         wait_until(lambda: all(self._is_ready(agent + region) for agent in agents))
+
+    def launch(self, agent: str, region: str = "") -> None:
+        command = [str(self.binary), "agent", agent, "--nats", self.url]
+        self._spawn(agent + region, command, STACKFLEET_SEAL_KEY_FILE="seal.key", OS_REGION_NAME=region)
 
     def _is_ready(self, agent: str) -> bool:
         log = (self.folder / f"{agent}.log").read_text()

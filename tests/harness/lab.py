@@ -117,6 +117,15 @@ def id_of(found: dict[str, Any]) -> Any:
     return id.rpartition("/")[2] if isinstance(id, str) else id
 
 
+def contains(found: Any, wanted: Any) -> bool:
+    """Whether `found` has all that `wanted` has. Lists go element by element."""
+    if isinstance(wanted, dict):
+        return isinstance(found, dict) and all(contains(found.get(key), each) for key, each in wanted.items())
+    if isinstance(wanted, list):
+        return isinstance(found, list) and len(found) == len(wanted) and all(map(contains, found, wanted))
+    return bool(found == wanted)
+
+
 def clean_environment() -> dict[str, str]:
     """This process's environment, less anything that could point a child at another cloud."""
     kept = {key: value for key, value in os.environ.items() if not key.startswith(("OS_", "STACKFLEET_"))}

@@ -22,6 +22,8 @@ class Reply:
     status: int
     body: bytes = b""
     headers: dict[str, str] = field(default_factory=dict)
+    # How much of the body goes out before the connection breaks, if it does.
+    sent: int | None = None
 
     @property
     def json(self) -> Any:
@@ -89,7 +91,7 @@ class Proxy:
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.proxy = self
         if tls:
-            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True, do_handshake_on_connect=False)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -152,6 +154,7 @@ class _Handler(BaseHTTPRequestHandler):
             for name, value in {"Content-Length": str(len(reply.body)), **reply.headers}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(reply.body)
+            self.wfile.write(reply.body[: reply.sent])
+        self.close_connection |= reply.sent is not None
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay

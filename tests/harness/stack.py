@@ -14,6 +14,17 @@ from .lab import ROOT
 from .proxy import Proxy
 
 
+def put(config: dict[str, Any], place: list[str], entry: object) -> None:
+    """Puts `entry` at `place` in `config`. A last part of `[]` adds it to a list."""
+    *parents, section, last = place
+    for part in parents:
+        config = config.setdefault(part, {})
+    if last == "[]":
+        config.setdefault(section, []).append(entry)
+    else:
+        config.setdefault(section, {})[last] = entry
+
+
 @dataclass
 class Result:
     code: int
