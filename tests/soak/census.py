@@ -107,6 +107,8 @@ class Census:
 
 
 def _text(found: Any) -> str:
+    """Neutron lists a group's rules in any order."""
+    found.get("security_group_rules", []).sort(key=_text)
     return json.dumps(found, sort_keys=True)
 
 

@@ -56,9 +56,10 @@ class Life:
         # Dice of its own, so that a seed gives the same configs however the calls interleave.
         self.config = Config(random.Random(seed), prefix)
         self.config.grow(terms.size)
-        self.census = Census(self.cloud, prefix)
         self.home = self.cloud.create("keystone", "project", name=f"home{seed}")
         self.cloud.grant("admin", "admin", self.home["name"])
+        # Barbican shows only the token's own project.
+        self.census = Census(lab.Cloud(project=self.home["name"]), prefix)
         self.adopted = f"{prefix}adopted"
         self._add_bystanders()
         folder, dice = terms.folder / str(seed), random.Random(f"faults {seed}")
