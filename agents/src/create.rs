@@ -6,7 +6,7 @@ use stackfleet_schemas::{Fields, Object, kind::Nature};
 
 use crate::{
     driver::{Endpoint, read, text, wire},
-    openstack::{Effect, Error, Result, retry::Retry},
+    openstack::{Effect, Error, Result, Tuning, retry::Retry},
 };
 
 pub struct Creation<'a> {
@@ -14,6 +14,7 @@ pub struct Creation<'a> {
     pub mark: Option<&'a str>,
     /// An earlier run may have sent the same create.
     pub repeated: bool,
+    pub namesakes: &'a [String],
 }
 
 /// One result for each of `creations`, in order. An error with an effect means that the object may yet appear.
@@ -21,14 +22,14 @@ pub struct Creation<'a> {
 pub async fn create(at: &Endpoint<'_>, creations: &[Creation<'_>], doubt: Option<Error>) -> Vec<Result<Object>> {
     let mut results = vec![None; creations.len()];
     let mut queue = vec![Batch { positions: (0..creations.len()).collect(), doubted: doubt.is_some(), doubt }];
-    let mut retry = Retry::new();
+    let (mut retry, Tuning { settle_time, read_lag, .. }) = (Retry::new(), at.service.client.tuning);
     while let Some(mut batch) = queue.pop() {
         if let Some(doubt) = batch.doubt.take() {
-            // The service would refuse a twin of a unique kind, so there is no need to wait for the first request.
-            let may_be_running = doubt.effect == Effect::Pending && !at.kind.unique;
-            let patience = if may_be_running { at.service.client.tuning.settle_time } else { Duration::ZERO };
+            // Even where a twin would be refused: the first request could land after the object's delete.
+            let patience = read_lag + if doubt.effect == Effect::Pending { settle_time } else { Duration::ZERO };
+            let risks_a_twin = doubt.effect == Effect::Pending && !at.kind.unique;
             let looked = look_for(at, creations, &mut batch.positions, &mut results, patience).await;
-            if !batch.positions.is_empty() && (looked.is_err() || may_be_running || !retry.after(&doubt).await) {
+            if !batch.positions.is_empty() && (looked.is_err() || risks_a_twin || !retry.after(&doubt).await) {
                 let doubt = Error { effect: doubt.effect.max(Effect::Possible), ..doubt };
                 batch.positions.drain(..).for_each(|position| results[position] = Some(Err(doubt.clone())));
             }
@@ -52,8 +53,8 @@ pub async fn create(at: &Endpoint<'_>, creations: &[Creation<'_>], doubt: Option
                 let repeated = batch.doubted || batch.positions.iter().any(|position| creations[*position].repeated);
                 // A twin is refused; and a grant that exists is all that was wanted, whoever made it.
                 let may_be_there = error.is_rejection() && (repeated || at.kind.nature == Nature::Grant);
-                let looked = may_be_there
-                    && look_for(at, creations, &mut batch.positions, &mut results, Duration::ZERO).await.is_ok();
+                let looked =
+                    may_be_there && look_for(at, creations, &mut batch.positions, &mut results, read_lag).await.is_ok();
                 if repeated && !looked {
                     error.effect = Effect::Possible;
                 }
@@ -105,11 +106,14 @@ async fn look_for(
         let found =
             read::matching(at, &positions.iter().map(|position| &identities[*position]).collect::<Vec<_>>()).await?;
         positions.retain(|&position| {
-            let mark = creations[position].mark;
+            let Creation { mark, namesakes, .. } = creations[position];
             let ours = |object: &&Object| {
-                at.kind.matches(&identities[position], object) && (mark.is_none() || object.mark.as_deref() == mark)
+                at.kind.matches(&identities[position], object)
+                    && (mark.is_none() || object.mark.as_deref() == mark)
+                    && !namesakes.contains(&object.id)
             };
-            results[position] = found.iter().find(ours).cloned().map(Ok);
+            let is_free = |object: &&Object| !results.iter().flatten().flatten().any(|taken| taken.id == object.id);
+            results[position] = found.iter().filter(ours).find(is_free).cloned().map(Ok);
             results[position].is_none()
         });
         if positions.is_empty() || !retry.within(patience).await {

@@ -117,15 +117,14 @@ impl Worker {
         let (at, opened) = match self.admit(task).await {
             Ok(admitted) => admitted,
             Err(error) => {
-                return task
-                    .items
-                    .iter()
-                    .for_each(|item| report(Report { step: item.step, outcome: Outcome::Failed(error.to_string()) }));
+                let ended = if delivery == Delivery::Repeated { Outcome::Unknown } else { Outcome::Failed };
+                let outcome = ended(error.to_string());
+                return task.items.iter().for_each(|item| report(Report { step: item.step, outcome: outcome.clone() }));
             }
         };
         let creations = task.items.iter().zip(&opened).filter_map(|(item, fields)| match &item.operation {
-            Operation::Create { mark, repeated } => {
-                Some(Creation { fields, mark: mark.as_deref(), repeated: *repeated })
+            Operation::Create { mark, repeated, namesakes } => {
+                Some(Creation { fields, mark: mark.as_deref(), repeated: *repeated, namesakes })
             }
             Operation::Update(_) | Operation::Delete(_) => None,
         });
@@ -162,7 +161,8 @@ impl Worker {
             match &item.operation {
                 Operation::Create { .. } => {
                     let object = made.unwrap_or_else(|| Err(Error::other("it was not created")))?;
-                    complete(&at, object, fields, &accepted).await
+                    // Whatever fails from here on, the object is there.
+                    complete(&at, &object, fields).await.inspect_err(|_| at.accept(&object.id))
                 }
                 Operation::Update(current) => {
                     let at = &at.seeing(current.text("project")).await?;
@@ -227,12 +227,12 @@ impl Worker {
 }
 
 /// Waits for a new object, and sets what a create cannot carry. Its ID is reported first, so a failure loses nothing.
-async fn complete(at: &Endpoint<'_>, object: Object, fields: &Fields, accepted: impl Fn(&str)) -> Result<Object> {
+async fn complete(at: &Endpoint<'_>, object: &Object, fields: &Fields) -> Result<Object> {
     if at.kind.lifecycle.is_some() {
-        accepted(&object.id);
+        at.accept(&object.id);
     }
     let at = &at.seeing(text(fields, "project")).await?;
-    let object = at.driver.settle(at, &object, fields).await?;
+    let object = at.driver.settle(at, object, fields).await?;
     let separate = at.kind.fields.iter().filter(|field| field.separate && !field.is_content());
     let remaining: Fields = separate
         .filter_map(|field| {
@@ -242,7 +242,7 @@ async fn complete(at: &Endpoint<'_>, object: Object, fields: &Fields, accepted: 
     if remaining.is_empty() {
         return Ok(object);
     }
-    accepted(&object.id);
+    at.accept(&object.id);
     at.driver.update(at, &object, &remaining).await
 }
 

@@ -14,7 +14,7 @@ use etcetera::BaseStrategy;
 use serde::Deserialize;
 use stackfleet_agents::{fleet::NatsOptions, openstack::Tuning};
 
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "nats",
     "nats_credentials_file",
     "nats_ca_file",
@@ -24,6 +24,7 @@ const KEYS: [&str; 13] = [
     "parallelism",
     "request_timeout",
     "settle_time",
+    "read_lag",
     "seal_to",
     "seal_key_file",
     "fingerprint_key_file",
@@ -42,6 +43,7 @@ pub struct Settings {
     parallelism: NonZero<u16>,
     request_timeout: NonZero<u32>,
     settle_time: u32,
+    read_lag: u32,
     pub seal_to: Option<String>,
     pub seal_key_file: Option<PathBuf>,
     pub fingerprint_key_file: PathBuf,
@@ -98,6 +100,7 @@ impl Settings {
             .set_default("parallelism", 8)?
             .set_default("request_timeout", 120)?
             .set_default("settle_time", 30)?
+            .set_default("read_lag", 2)?
             .set_default("fingerprint_key_file", home.data_dir().join("stackfleet/fingerprint.key").to_str())?
             .add_source(files)
             .add_source(Environment::default().source(Some(environment.collect())))
@@ -124,6 +127,7 @@ impl Settings {
             parallelism: self.parallelism.get().into(),
             request_timeout: Duration::from_secs(self.request_timeout.get().into()),
             settle_time: Duration::from_secs(self.settle_time.into()),
+            read_lag: Duration::from_secs(self.read_lag.into()),
         }
     }
 }

@@ -207,6 +207,9 @@ pub enum Operation {
     Create {
         mark: Option<String>,
         repeated: bool,
+        /// Without a mark: the IDs of objects that look the same, and are known not to be this one.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        namesakes: Vec<String>,
     },
     Update(Object),
     Delete(Object),

@@ -69,6 +69,7 @@ def environment(tmp_path, credentials):
         "OS_CLIENT_CONFIG_FILE": str(tmp_path / "clouds.yaml"),
         "OS_CLOUD": "lab",
         "STACKFLEET_SETTLE_TIME": "4",
+        "STACKFLEET_READ_LAG": "0",
         "STACKFLEET_LOG": "stackfleet=debug,stackfleet_agents=info",
     }
 

@@ -3,12 +3,13 @@
 import asyncio
 import signal
 import threading
+import time
 
 import msgpack
 import nats
 import pytest
 from harness.fleet import wait_until
-from harness.proxy import Reply
+from harness.proxy import Reply, refusal
 
 NETWORK = "networks: {n: {subnets: {s: {cidr: 10.0.0.0/24}}}}"
 CREATE = "POST /neutron/v2.0/networks"
@@ -102,6 +103,56 @@ def test_the_next_run_waits_for_a_killed_runs_request_to_land(stack, cloud, prox
     stack.assert_converged()
 
 
+@pytest.mark.in_process
+def test_a_create_that_lands_after_it_was_given_up_on_is_deleted_by_the_next_run(stack, cloud, proxy):
+    stack.environment["STACKFLEET_SETTLE_TIME"] = "0"
+    held = []
+    proxy.on(CREATE, held.append, times=2)
+    stack.write("networks: {n: {}, gone: {tags: [a], depends_on: [groups.g]}}\ngroups: {g: }")
+    stack.run("apply", "--auto-approve", code=1)
+    stack.apply("networks: {n: {}}")
+    kept = cloud.one("networks", "n")["id"]
+    assert [call.forward().status for call in held] == [201, 201]
+    assert stack.apply().counts == {"delete": 2}
+    assert (cloud.names("networks"), cloud.one("networks", "n")["id"]) == (["n", "public"], kept)
+
+
+@pytest.mark.in_process
+def test_namesakes_without_a_mark_each_get_an_object_of_their_own(stack, cloud, proxy):
+    def routers(count):
+        return {"routers": {f"r{at}": {"name": "r", "description": "Mine", "namesake": True} for at in range(count)}}
+
+    before = cloud.census()
+    stack.apply(routers(1))
+    proxy.on("POST .*/routers", lambda call: (call.forward(), None)[1], times=2)
+    stack.apply(routers(3))
+    kill(start_apply(stack, Gate(proxy, "POST .*/routers"), routers(4)))
+    assert (stack.apply().counts, len(cloud.all("routers"))) == ({}, 4)
+    stack.destroy()
+    assert cloud.census() == before
+
+
+@pytest.mark.both_modes
+def test_a_read_that_lags_behind_a_create_makes_no_duplicate(stack, cloud, proxy, fleet):
+    def lag():
+        until = time.monotonic() + 1.5
+        for pattern, stale in {r"networks\?": Reply(200, b'{"networks": []}'), "networks/": refusal(404)}.items():
+            rule = proxy.on(
+                f"GET .*/{pattern}", lambda call, it=stale: it if time.monotonic() < until else call.forward()
+            )
+            proxy.rules.insert(0, rule)
+
+    stack.environment["STACKFLEET_READ_LAG"] = "2"
+    if not fleet:
+        proxy.on(CREATE, lambda call: (call.forward(), lag(), refusal(500))[2], times=1)
+    stack.write("networks: {n: {}}")
+    stack.run("apply", "--auto-approve")
+    lag()
+    stack.run("apply", "--auto-approve")
+    assert cloud.names("networks") == ["n", "public"]
+    stack.assert_converged()
+
+
 def test_a_strangers_object_is_not_taken_for_an_intent(stack, cloud, proxy):
     proxy.on(CREATE, lambda call: None, times=1)
     stack.write("networks: {n: {}}")
@@ -187,14 +238,17 @@ def test_a_task_delivered_twice_or_after_its_run_makes_one_object(stack, cloud, 
 
 
 @pytest.mark.both_modes
-def test_a_second_apply_says_who_holds_the_stack_and_a_plan_needs_no_lease(stack, proxy):
+def test_of_two_applies_started_together_one_runs_and_the_other_says_who_holds_the_stack(stack, cloud, proxy):
     gate = Gate(proxy, CREATE)
-    first = start_apply(stack, gate)
-    assert f"(process {first.pid})" in stack.refused()
+    stack.write(NETWORK)
+    both = [stack.start("apply", "--auto-approve") for _ in range(2)]
+    (refused,) = wait_until(lambda: [each for each in both if each.poll() is not None])
+    (running,) = (each for each in both if each is not refused)
+    assert (refused.returncode, f"(process {running.pid})" in refused.communicate()[1]) == (1, True)
     stack.plan()
     gate.opened.set()
-    first.communicate()
-    assert first.returncode == 0
+    running.communicate()
+    assert (running.returncode, cloud.names("networks")) == (0, ["n", "public"])
     stack.assert_converged()
 
 

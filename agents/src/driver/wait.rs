@@ -104,8 +104,9 @@ pub async fn until<T>(
 
 /// Until `condition` holds. An object that fails or vanishes is an error.
 pub async fn holds(at: &Endpoint<'_>, id: &str, condition: impl Fn(&Object) -> bool) -> Result<Object> {
+    let seen_by = Instant::now() + at.service.client.tuning.read_lag;
     until(at, id, |object| match object {
-        None => Some(Err(Error::other(format!("the {} {id} has vanished", at.kind)))),
+        None => (Instant::now() > seen_by).then(|| Err(Error::other(format!("the {} {id} has vanished", at.kind)))),
         Some(object) => match at.kind.failure(object) {
             Some(failure) => Some(Err(Error::broken(failure))),
             None => condition(object).then(|| Ok(object.clone())),

@@ -31,6 +31,8 @@ pub struct Tuning {
     pub request_timeout: Duration,
     /// How long a request that we lost sight of may go on running.
     pub settle_time: Duration,
+    /// How long a read may still show what was there before a write.
+    pub read_lag: Duration,
 }
 
 type LastLogin = Mutex<Option<(Instant, Result<Arc<Token>>)>>;

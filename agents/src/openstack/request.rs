@@ -70,6 +70,11 @@ impl Request {
         Self { at_least, ..self }
     }
 
+    /// Whether, if it is still running when it is sent again, it could bring back what a later step takes away.
+    pub(super) fn could_undo_a_later_one(&self) -> bool {
+        self.repeatable && ![Method::GET, Method::DELETE].contains(&self.method)
+    }
+
     /// Overrules what the method implies.
     #[must_use]
     pub fn repeatable(self, repeatable: bool) -> Self {

@@ -143,6 +143,9 @@ impl<'a> Service<'a> {
                 Err(error) => error,
             };
             effect = effect.max(error.effect);
+            if error.effect == Effect::Pending && request.could_undo_a_later_one() {
+                tokio::time::sleep(client.tuning.settle_time).await;
+            }
             let is_busy = self.api.traits().busy.iter().any(|words| error.message.contains(words));
             let again = match (error.status(), startup) {
                 _ if !request.repeatable && effect != Effect::None => false,

@@ -1,6 +1,6 @@
 //! `apply` and `destroy`: take the stack, plan, get consent, execute, report.
 
-use std::{io::BufRead, time::Duration};
+use std::io::BufRead;
 
 use anyhow::{bail, ensure};
 use itertools::Itertools;
@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     saved_plan::{self, Promise},
     session::{Job, Session, holding},
+    settling::settled_plan,
 };
 use crate::{
     Exit,
@@ -48,7 +49,7 @@ pub async fn destroy(args: &DestroyArgs, settings: &Settings) -> anyhow::Result<
 async fn run(args: &RunArgs, settings: &Settings, job: Job, consent: Consent<'_>) -> anyhow::Result<Exit> {
     holding(settings, &job.config.origin, async |backend, ledger, writer| {
         let session = Session::start(settings, backend, &job, ledger, !job.options.destroy).await?;
-        let plan = settled_plan(&session, &job).await?;
+        let plan = settled_plan(&session, &job, writer).await?;
         approve(args, &session, &job, &plan, &consent)?;
         let command = if job.options.destroy { "destroy" } else { "apply" };
         let (outcome, result) = carry_out(command, &session, &job, &plan, writer, super::stop_signal()?).await;
@@ -59,20 +60,6 @@ async fn run(args: &RunArgs, settings: &Settings, job: Job, consent: Consent<'_>
         result.map(|()| if outcome.succeeded() { Exit::Success } else { Exit::Failure })
     })
     .await
-}
-
-/// A create that an earlier run sent may still be running. Until it shows up or cannot any more, nothing is safe.
-async fn settled_plan(session: &Session, job: &Job) -> anyhow::Result<Plan> {
-    let mut plan = session.plan(job).await?;
-    if let Some(first) = plan.unsettled.first() {
-        let (seconds, count) = (session.tuning.settle_time.as_secs(), report::counted(plan.unsettled.len(), "create"));
-        report::notice(&format!("Waiting up to {seconds} s for {count} of an interrupted run, such as {first}."));
-    }
-    while !plan.unsettled.is_empty() {
-        tokio::time::sleep(Duration::from_secs(2)).await;
-        plan = session.plan(job).await?;
-    }
-    Ok(plan)
 }
 
 fn approve(args: &RunArgs, session: &Session, job: &Job, plan: &Plan, consent: &Consent<'_>) -> anyhow::Result<()> {

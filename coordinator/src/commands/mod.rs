@@ -13,6 +13,7 @@ mod provider;
 pub mod runs;
 mod saved_plan;
 mod session;
+mod settling;
 pub mod setup;
 #[cfg(test)]
 mod simulation;

@@ -219,7 +219,6 @@ impl Session {
             job.config.awaits.is_empty() || job.options.destroy,
             "this command cannot repeat blocks by a data source"
         );
-        let settled_before = unix_time().saturating_sub(self.tuning.settle_time.as_secs());
         loop {
             let (desired, cloud) = (&job.config.desired, &self.hands.cloud);
             match plan::draft(Inputs {
@@ -229,7 +228,7 @@ impl Session {
                 cloud,
                 key: &self.key,
                 options: &job.options,
-                settled_before,
+                now: unix_time(),
             }) {
                 Draft::Asks(questions) => self.hands.observe(questions, observed).await?,
                 Draft::Invalid(errors) => return Err(job.config.sources.render(errors).into()),

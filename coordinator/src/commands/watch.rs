@@ -136,7 +136,7 @@ impl Watcher<'_> {
         let Self { settings, log, backoff, stop, .. } = self;
         holding(settings, &job.config.origin, async |backend, ledger, writer| {
             let session = Session::start(settings, backend, job, ledger, false).await?;
-            let plan = session.plan(job).await?;
+            let plan = super::settling::settled_plan(&session, job, writer).await?;
             let holds = watch::holds(&plan, backoff);
             let plan = watch::hold_back(plan, &holds, &session.ledger);
             if plan.steps.is_empty() || stop.is_cancelled() {

@@ -83,6 +83,7 @@ pub async fn execute(
         tally: Tally::new(plan),
         prepared: HashMap::new(),
         accepted: HashMap::new(),
+        alike: HashMap::new(),
         results: Results::new(),
         searches: Searches::new(plan, run.hands),
         held_up: Vec::new(),
@@ -125,6 +126,8 @@ struct Executor<'a> {
     prepared: HashMap<usize, Prepared<'a>>,
     /// The IDs of objects whose step is not over.
     accepted: HashMap<usize, String>,
+    /// The IDs that creates got, by their [likeness](Prepared::likeness).
+    alike: HashMap<String, BTreeSet<String>>,
     results: Results,
     searches: Searches<'a>,
     /// Steps that are ready but for a search.
@@ -235,7 +238,8 @@ impl<'a> Executor<'a> {
         for position in positions {
             let prepared = &self.prepared[position];
             let recipient = prepared.has_secrets().then(|| hands.recipient(first.kind.api)).transpose()?;
-            items.push(prepared.item(*position, recipient.as_ref())?);
+            let siblings = prepared.likeness().and_then(|likeness| self.alike.get(&likeness));
+            items.push(prepared.item(*position, recipient.as_ref(), siblings.into_iter().flatten())?);
             self.records.extend(prepared.intent(unix_time(), self.run.key));
             self.tally.events.push(Event::Started(plan.steps[*position].owners[0].clone()));
         }
@@ -256,6 +260,11 @@ impl<'a> Executor<'a> {
         else {
             return;
         };
+        if let Outcome::Accepted(id) | Outcome::Done(Object { id, .. }) = &outcome
+            && let Some(likeness) = prepared.likeness()
+        {
+            self.alike.entry(likeness).or_default().insert(id.clone());
+        }
         let status = match outcome {
             Outcome::Accepted(id) => {
                 self.records.extend(prepared.outcome(&id, Stage::Accepted, self.run.key));

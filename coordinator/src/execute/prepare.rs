@@ -62,17 +62,10 @@ impl<'p> Prepared<'p> {
         let mut prepared =
             Self { step, fields: Fields::new(), secrets: BTreeMap::new(), members: Fields::new(), mark: None };
         match &step.work {
-            Work::Create { terms, earlier, .. } => {
+            Work::Create { terms, .. } => {
                 prepared.extend(resolve(kind, terms, results)?.into_iter().filter(|(_, value)| !value.is_null()));
                 prepared.members = prepared.fields.clone().into_iter().filter(|(_, value)| value.is_array()).collect();
-                // The same mark again, so that a late first request would still be recognised.
-                let mark = || {
-                    earlier
-                        .as_ref()
-                        .and_then(|intent| intent.mark.clone())
-                        .unwrap_or_else(|| uuid::Uuid::new_v4().to_string())
-                };
-                prepared.mark = kind.takes_mark(&prepared.fields).then(mark);
+                prepared.mark = kind.takes_mark(&prepared.fields).then(|| uuid::Uuid::new_v4().to_string());
             }
             Work::Update { object, terms, context, members, entry } => {
                 let recorded = |field: &Field| entry.as_ref().and_then(|entry| entry.fingerprints.get(field.name));
@@ -158,18 +151,35 @@ impl<'p> Prepared<'p> {
             targets.map(|target| (target.kind, target.id)).chain(object.map(|object| (kind, object.id.as_str())));
         let shared = || kind.bulk.1.and_then(|field| self.fields.get(field)).map(Json::to_string).unwrap_or_default();
         Claim {
-            locks: locked.unique().map(|(kind, id)| format!("{}/{id}", kind.name)).collect(),
             batch: (object.is_none() && kind.bulk.0 > 1).then(shared),
+            locks: locked.unique().map(|(kind, id)| format!("{}/{id}", kind.name)).chain(self.likeness()).collect(),
         }
+    }
+
+    /// What a create shares with those whose objects cannot be told from its own. They take turns, so that each
+    /// knows what the others made.
+    pub fn likeness(&self) -> Option<String> {
+        let kind = self.step.kind;
+        (matches!(self.step.work, Work::Create { .. }) && kind.is_mistakable(&self.fields))
+            .then(|| format!("{}/{}", kind.name, Json::from(kind.identity_of(&self.fields))))
     }
 
     pub fn has_secrets(&self) -> bool {
         !self.secrets.is_empty()
     }
 
-    pub fn item(&self, step: usize, recipient: Option<&Recipient>) -> anyhow::Result<Item> {
+    pub fn item<'s>(
+        &'s self,
+        step: usize,
+        recipient: Option<&Recipient>,
+        siblings: impl Iterator<Item = &'s String>,
+    ) -> anyhow::Result<Item> {
         let operation = match &self.step.work {
-            Work::Create { earlier, .. } => Operation::Create { mark: self.mark.clone(), repeated: earlier.is_some() },
+            Work::Create { repeated, namesakes, .. } => Operation::Create {
+                mark: self.mark.clone(),
+                repeated: *repeated,
+                namesakes: namesakes.iter().chain(siblings).cloned().collect(),
+            },
             Work::Update { object, .. } => Operation::Update(object.clone()),
             Work::Delete { object, .. } => Operation::Delete(object.clone()),
         };

@@ -5,6 +5,7 @@ use std::{
     io::{ErrorKind, Write},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    time::{Duration, SystemTime},
 };
 
 use anyhow::{Context, bail};
@@ -125,6 +126,8 @@ impl Lock {
             let mut file = opened.with_context(|| format!("cannot create {}", path.display()))?;
             match file.try_lock() {
                 Err(TryLockError::WouldBlock) => {
+                    // A holder that started at the same moment has yet to write its name.
+                    std::thread::sleep(Duration::from_millis(100));
                     let holder = fs::read_to_string(&path).ok().filter(|holder| !holder.is_empty());
                     return Err(held_by(stack, holder.as_deref().unwrap_or("a run that is just starting")));
                 }
@@ -132,8 +135,8 @@ impl Lock {
             }
             // The last holder may have removed the file between our opening and locking it.
             if fs::metadata(&path).is_ok_and(|now| file.metadata().is_ok_and(|ours| ours.ino() == now.ino())) {
-                file.set_len(0)?;
-                file.write_all(holder.as_bytes())?;
+                let named = file.set_len(0).and_then(|()| file.write_all(holder.as_bytes()));
+                named.with_context(|| format!("cannot write {}", path.display()))?;
                 return Ok(Self { path, _file: file });
             }
         }
@@ -197,7 +200,10 @@ impl FileWriter {
             fs::rename(&draft, &self.path)?;
             self.sync_folder()
         };
-        replace().with_context(|| format!("cannot rewrite the ledger {}", self.path.display()))
+        // On a full disk, half a draft would only take up more of it.
+        replace()
+            .inspect_err(|_| drop(fs::remove_file(&draft)))
+            .with_context(|| format!("cannot rewrite the ledger {}", self.path.display()))
     }
 }
 
@@ -215,6 +221,10 @@ impl Writer for FileWriter {
         self.append(&records).with_context(|| format!("cannot write the ledger {}", self.path.display()))?;
         records.into_iter().for_each(|record| self.ledger.apply(record));
         Ok(())
+    }
+
+    async fn last_write(&self) -> Option<SystemTime> {
+        fs::metadata(&self.path).ok()?.modified().ok()
     }
 
     async fn remember(&mut self, run: PastRun) -> anyhow::Result<()> {

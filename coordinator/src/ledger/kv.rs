@@ -177,6 +177,11 @@ impl Writer for KvWriter {
         Ok(())
     }
 
+    async fn last_write(&self) -> Option<std::time::SystemTime> {
+        let (key, _) = self.revisions.iter().max_by_key(|(_, revision)| **revision)?;
+        Some(self.nats.last(LEDGER_STREAM, key).await.ok()??.time.into())
+    }
+
     async fn remember(&mut self, run: PastRun) -> anyhow::Result<()> {
         let message = PublishMessage::build().payload(run.pack(self.lease.epoch)?.into());
         self.nats.store(&subject::runs(&self.stack), message).await

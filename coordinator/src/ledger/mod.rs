@@ -7,7 +7,10 @@ pub mod kv;
 mod lease;
 pub mod moving;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::SystemTime,
+};
 
 use anyhow::{Context, bail, ensure};
 use async_trait::async_trait;
@@ -69,7 +72,7 @@ pub struct Entry {
     pub fingerprints: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub protect: bool,
-    /// Its create ended in a failed state, so replacing it loses nothing.
+    /// Its create ended in a failed state, so replacing it loses nothing. Of an intent: a run has given up on it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stillborn: bool,
     /// It has been superseded, and is yet to be set aside.
@@ -107,6 +110,18 @@ impl Entry {
             Tie::Id(id) => Some(id),
             Tie::Intent(_) => None,
         }
+    }
+
+    pub fn intent(&self) -> Option<&Intent> {
+        match &self.tie {
+            Tie::Id(_) => None,
+            Tie::Intent(intent) => Some(intent),
+        }
+    }
+
+    /// Whether it only stands for a create that was given up on, and that could still make a twin.
+    pub fn is_abandoned(&self) -> bool {
+        self.stillborn && self.intent().is_some()
     }
 }
 
@@ -237,7 +252,7 @@ pub trait Store: Sync {
 
 /// The right to change a stack.
 #[async_trait]
-pub trait Writer: Send {
+pub trait Writer: Send + Sync {
     fn epoch(&self) -> u64;
 
     /// Fires when another run may have taken over.
@@ -245,6 +260,11 @@ pub trait Writer: Send {
 
     /// Returns once `records` would survive a crash. A crash before that keeps a prefix of them.
     async fn commit(&mut self, records: Vec<Record>) -> anyhow::Result<()>;
+
+    /// When the ledger was last written, if that can be told.
+    async fn last_write(&self) -> Option<SystemTime> {
+        None
+    }
 
     /// Adds this run to the stack's history.
     async fn remember(&mut self, run: PastRun) -> anyhow::Result<()>;

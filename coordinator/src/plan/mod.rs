@@ -8,6 +8,7 @@ mod decide;
 mod diff;
 mod graph;
 mod guards;
+mod intents;
 mod lookup;
 mod needs;
 mod occupants;
@@ -33,7 +34,7 @@ use self::{
 };
 use crate::{
     diagnostic::Diagnostic,
-    ledger::{Entry, Intent, Ledger, Record, fingerprint::FingerprintKey},
+    ledger::{Entry, Ledger, Record, fingerprint::FingerprintKey},
     model::{Desired, Terms},
     observed::{Cloud, Observed, Questions},
 };
@@ -46,8 +47,8 @@ pub struct Inputs<'a> {
     pub cloud: &'a Cloud,
     pub key: &'a FingerprintKey,
     pub options: &'a Options,
-    /// An intent older than this, in seconds since 1970, will not take effect any more.
-    pub settled_before: u64,
+    /// In seconds since 1970.
+    pub now: u64,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -112,8 +113,10 @@ pub struct Plan {
     pub searches: BTreeMap<Address, Postponed>,
     /// Under `as_is`: the object of each entry that has one, with its kind and region.
     pub objects: Vec<(KindRef, String, Object)>,
-    /// Creates of an earlier run that may still take effect.
+    /// Creates of an earlier run that have not shown up. The plan holds only once they have had their time.
     pub unsettled: Vec<Address>,
+    /// A read that lagged behind the last run would make this plan duplicate something, or leave it behind.
+    pub needs_fresh_reads: bool,
 }
 
 /// What happens to one address, for people to read.
@@ -171,7 +174,10 @@ pub enum Work {
     Create {
         terms: Terms,
         entry: Entry,
-        earlier: Option<Intent>,
+        /// An earlier run may have sent the same create.
+        repeated: bool,
+        /// The IDs of objects that a lost reply must not make it mistake for its own.
+        namesakes: Vec<String>,
     },
     /// Without an `entry` it only moves the object off something that is about to go.
     /// `context` goes along if any of `terms` does, and `members` are the lists for the entry to remember.
@@ -275,8 +281,12 @@ fn with_changes<'a>(view: &View<'a>, decisions: &Decisions<'a>) -> Option<Plan> 
         drift: changes::drift(view, decisions, &removals),
         notes: taking_part()
             .flat_map(|each| each.comparison.notes.iter().map(|note| (each.resource.address.clone(), note.clone())))
+            .chain(intents::notes(&removals).filter(|(address, _)| selected(address)))
             .collect(),
-        unsettled: view.unsettled(),
+        unsettled: intents::unsettled(view).map(|entry| entry.address.clone()).filter(&selected).collect(),
+        needs_fresh_reads: !removals.list.is_empty()
+            || !removals.forgotten.iter().all(|entry| entry.is_abandoned())
+            || taking_part().any(|each| each.entry.is_some() && matches!(each.fate, Fate::Create)),
         warnings,
         changes,
         ..Plan::default()

@@ -13,6 +13,7 @@ use stackfleet_schemas::{
 use super::{
     decide::{Decision, Decisions, Fate},
     diff::written_key,
+    intents,
     needs::Needs,
     removal::Removals,
     view::View,
@@ -50,7 +51,7 @@ pub struct Recorder<'p, 'a> {
     pub needs: &'p Needs<'a>,
 }
 
-impl Recorder<'_, '_> {
+impl<'a> Recorder<'_, 'a> {
     /// The entry for `decision` once it has converged. What is known only then is the executor's to add.
     pub fn converged(&self, decision: &Decision<'_>) -> Entry {
         let resource = decision.resource;
@@ -133,14 +134,17 @@ impl Recorder<'_, '_> {
     /// Adoptions, moves, releases and the like: all that can be written before any call is made.
     pub fn bookkeeping(
         &self,
-        removals: &Removals<'_>,
+        removals: &Removals<'a>,
         selected: &impl Fn(&Address) -> bool,
     ) -> BTreeMap<Address, Vec<Record>> {
         let mut records: BTreeMap<Address, Vec<Record>> = BTreeMap::new();
         let dropped = removals.released.iter().map(|(entry, _)| *entry).chain(removals.forgotten.iter().copied());
-        let unsettled = self.view.unsettled();
-        for entry in dropped.filter(|entry| selected(&entry.address) && !unsettled.contains(&entry.address)) {
-            records.entry(entry.address.clone()).or_default().push(Record::Remove(entry.address.clone()));
+        for entry in dropped.filter(|entry| selected(&entry.address)) {
+            if intents::is_unsettled(self.view, entry) {
+                records.entry(entry.address.clone()).or_default().extend(intents::abandon(entry));
+            } else if !intents::is_looked_out_for(self.view, entry) {
+                records.entry(entry.address.clone()).or_default().push(Record::Remove(entry.address.clone()));
+            }
         }
         for each in removals.retiring.iter().filter(|each| selected(&each.owner) && !each.entry.retiring) {
             let set_aside = Entry {
@@ -163,6 +167,10 @@ impl Recorder<'_, '_> {
             let now = match (decision.fate, decision.entry) {
                 (Fate::Keep(_), _) if decision.differences().is_empty() => self.converged(decision),
                 (Fate::Keep(_), _) => self.pending(decision),
+                (Fate::Create, Some(before)) if intents::is_unsettled(self.view, before) => {
+                    records.entry(address.clone()).or_default().extend(intents::abandon(before));
+                    continue;
+                }
                 (Fate::Replace(_) | Fate::Create, Some(before)) => Entry { address: address.clone(), ..before.clone() },
                 _ => continue,
             };

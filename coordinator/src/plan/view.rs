@@ -2,14 +2,16 @@
 
 use std::{
     cell::{OnceCell, RefCell},
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     ops::Deref,
 };
 
-use itertools::Itertools;
-use stackfleet_schemas::{Address, Fields, KindRef, Object, fields, index::Index, kind::Target, message::Question};
+use stackfleet_schemas::{Fields, KindRef, Object, fields, index::Index, kind::Target, message::Question};
 
-use super::{Draft, Halt, Inputs};
+use super::{
+    Draft, Halt, Inputs,
+    intents::{self, Rivals},
+};
 use crate::{
     diagnostic::Diagnostic,
     ledger::{Entry, Tie},
@@ -23,7 +25,7 @@ pub struct View<'a> {
     inputs: Inputs<'a>,
     questions: RefCell<Questions>,
     errors: RefCell<Vec<Diagnostic>>,
-    unsettled: RefCell<BTreeSet<Address>>,
+    rivals: OnceCell<Rivals<'a>>,
     links: OnceCell<HashSet<(&'a str, &'a str)>>,
     indexes: RefCell<HashMap<(KindRef, &'a str), Index<'a>>>,
 }
@@ -42,7 +44,7 @@ impl<'a> View<'a> {
             inputs,
             questions: RefCell::default(),
             errors: RefCell::default(),
-            unsettled: RefCell::default(),
+            rivals: OnceCell::new(),
             links: OnceCell::new(),
             indexes: RefCell::default(),
         }
@@ -75,10 +77,6 @@ impl<'a> View<'a> {
             .ok()
     }
 
-    pub fn unsettled(&self) -> Vec<Address> {
-        self.unsettled.borrow().iter().cloned().collect()
-    }
-
     pub fn ask(&self, region: &str, question: Question) -> Result<(), Halt> {
         if self.observed.has_answered(region, &question) {
             return Ok(());
@@ -99,11 +97,13 @@ impl<'a> View<'a> {
         let parent = kind.listed_by.filter(|_| !kind.read_singly);
         let parent = parent.and_then(|field| Some(fields([(field, pattern.get(field)?.as_str()?)])));
         self.ask(region, Question::Matching(kind, parent.unwrap_or_else(|| pattern.clone())))?;
-        let mut indexes = self.indexes.borrow_mut();
-        Ok(indexes
-            .entry((kind, region))
-            .or_insert_with(|| Index::new(kind, self.inputs.observed.objects(kind, region)))
-            .matching(pattern))
+        Ok(self.seen_matching(kind, region, pattern))
+    }
+
+    /// Among what has been read anyway.
+    pub fn seen_matching(&self, kind: KindRef, region: &'a str, pattern: &Fields) -> Vec<&'a Object> {
+        let index = || Index::new(kind, self.inputs.observed.objects(kind, region));
+        self.indexes.borrow_mut().entry((kind, region)).or_insert_with(index).matching(pattern)
     }
 
     pub fn handle(&self, target: &Target<'a>, from_region: &'a str) -> Handle<'a> {
@@ -113,32 +113,19 @@ impl<'a> View<'a> {
     /// The object that a ledger entry stands for; `None` once it is confirmed absent.
     pub fn locate(&self, entry: &'a Entry) -> Result<Option<&'a Object>, Halt> {
         let (kind, region) = (entry.kind, entry.region.as_str());
-        let intent = match &entry.tie {
-            Tie::Intent(intent) => intent,
+        match &entry.tie {
+            Tie::Intent(intent) => intents::locate(self, entry, intent),
             Tie::Id(id) => {
                 if let Some(locator) = entry.within.as_deref().and_then(|parent| kind.locator(parent, id)) {
                     self.ask(region, Question::Matching(kind, locator))?;
                 }
-                return self.by_id(kind, region, id);
-            }
-        };
-        let mut found = self.matching(kind, region, &intent.identity)?;
-        found.retain(|object| intent.mark.is_none() || object.mark == intent.mark);
-        match found.as_slice() {
-            [] if intent.sent_at >= self.settled_before && kind.api.is_some() => {
-                self.unsettled.borrow_mut().insert(entry.address.clone());
-            }
-            [] | [_] => {}
-            several => {
-                let ids = several.iter().map(|object| &object.id).join(", ");
-                let message = format!(
-                    "an interrupted run was creating `{}`, and several objects could be it: {ids}",
-                    entry.address
-                );
-                return Err(Diagnostic::new(None, message).help("delete or rename all but one").into());
+                self.by_id(kind, region, id)
             }
         }
-        Ok(found.pop())
+    }
+
+    pub fn rivals(&self) -> &Rivals<'a> {
+        self.rivals.get_or_init(|| Rivals::of(self.inputs.ledger))
     }
 
     /// Whether an entry of the ledger is the link from one object to another.

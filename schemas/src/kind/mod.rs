@@ -261,6 +261,12 @@ impl Kind {
         self.nature != Nature::Grant && self.field(self.mark).is_some() && !fields.contains_key(self.mark)
     }
 
+    /// Whether a create with `fields` makes an object that nothing tells from another of the same identity.
+    pub fn is_mistakable(&self, fields: &Fields) -> bool {
+        let has_own_id = matches!(self.nature, Nature::Precious | Nature::Recreatable);
+        has_own_id && !self.unique && !self.takes_mark(fields)
+    }
+
     pub fn is_pending(&self, object: &Object) -> bool {
         self.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.pending.contains(&object.text("status")))
     }

@@ -87,7 +87,12 @@ impl World {
         let place = Place { cloud: "c".into(), region: "r".into() };
         let session = Session {
             is_fleet: false,
-            tuning: Tuning { parallelism: 3, request_timeout: Duration::ZERO, settle_time: Duration::ZERO },
+            tuning: Tuning {
+                parallelism: 3,
+                request_timeout: Duration::ZERO,
+                settle_time: Duration::ZERO,
+                read_lag: Duration::ZERO,
+            },
             ledger: Ledger::default(),
             hands: Hands::new(Arc::new(cloud.clone()), Cloud { place, caller }, ".".into()),
             key: FingerprintKey::from_text(""),

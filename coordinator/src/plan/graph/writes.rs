@@ -12,7 +12,7 @@ use stackfleet_schemas::{
 
 use super::Builder;
 use crate::{
-    ledger::Tie,
+    ledger::Entry,
     model::{Term, Terms},
     plan::{
         Work,
@@ -27,15 +27,12 @@ impl<'p, 'a> Builder<'p, 'a> {
     pub(super) fn add_write(&mut self, decision: &'p Decision<'a>, recorder: &Recorder<'_, 'a>) {
         let kind = decision.resource.kind;
         let work = match decision.fate {
-            Fate::Create | Fate::Replace(_) => {
-                let earlier = decision.entry.filter(|_| matches!(decision.fate, Fate::Create)).and_then(|entry| {
-                    match &entry.tie {
-                        Tie::Intent(intent) => Some(intent.clone()),
-                        Tie::Id(_) => None,
-                    }
-                });
-                Work::Create { terms: decision.terms.clone(), entry: recorder.converged(decision), earlier }
-            }
+            Fate::Create | Fate::Replace(_) => Work::Create {
+                terms: decision.terms.clone(),
+                entry: recorder.converged(decision),
+                repeated: matches!(decision.fate, Fate::Create) && decision.entry.and_then(Entry::intent).is_some(),
+                namesakes: self.namesakes(decision),
+            },
             Fate::Keep(object) if !decision.differences().is_empty() => {
                 let lists = kind.fields.iter().filter(|field| {
                     field.compare == Compare::Members
@@ -59,6 +56,17 @@ impl<'p, 'a> Builder<'p, 'a> {
         };
         let node = self.add(&decision.resource.address, kind, decision.region, work);
         self.writes.insert(&decision.resource.address, node);
+    }
+
+    /// The objects that look like the one to be made, such as the one that it replaces.
+    fn namesakes(&self, decision: &Decision<'a>) -> Vec<String> {
+        let (kind, known) = (decision.resource.kind, decision.known());
+        let is_known = |name: &&str| known.contains_key(*name) || !decision.terms.contains_key(*name);
+        if !kind.is_mistakable(&known) || !kind.identity.iter().all(is_known) {
+            return Vec::new();
+        }
+        let alike = self.view.seen_matching(kind, decision.region, &kind.identity_of(&known));
+        alike.into_iter().map(|object| object.id.clone()).collect()
     }
 
     pub(super) fn order_writes(&mut self, decisions: &[&'p Decision<'a>], needs: &Needs<'a>) {
