@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
+from harness.stack import put
 
 PROJECT = "projects: {p: {}}"
 NETWORK = "networks: {n: {subnets: {s: {cidr: 10.0.0.0/24}}}}"
@@ -41,12 +42,9 @@ class Scenario:
 
     def config(self, entry: Any = None) -> dict[str, Any]:
         """The context, with `entry` in its place."""
-        whole = section = yaml.safe_load(self.context)
+        whole = yaml.safe_load(self.context)
         if entry is not None:
-            *parents, last = self.place.split(".")
-            for at, part in enumerate(parents):
-                section = section.setdefault(part, [] if (last, at) == ("[]", len(parents) - 1) else {})
-            section.append(entry) if last == "[]" else section.update({last: entry})
+            put(whole, self.place.split("."), entry)
         whole.setdefault("groups", {})["never-empty"] = None
         return whole
 
