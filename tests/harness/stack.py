@@ -96,13 +96,18 @@ class Stack:
         self.proxy.calls.clear()
         result = self.run("apply", "--auto-approve", "--json", *flags)
         calls = list(self.proxy.calls)
-        self.assert_converged()
+        self._assert_plan_is_empty()
         self.proxy.calls[:] = calls
         return result
 
-    def assert_converged(self) -> None:
+    def _assert_plan_is_empty(self) -> None:
         self.proxy.calls.clear()
         assert self.run("plan", "--json", "--detailed-exitcode").json["changes"] == []
+        assert self.proxy.writes() == []
+
+    def assert_converged(self) -> None:
+        """Also that another apply writes nothing."""
+        self._assert_plan_is_empty()
         self.run("apply", "--auto-approve")
         assert self.proxy.writes() == []
 
