@@ -70,6 +70,25 @@ pub enum Update {
     JsonPatch,
 }
 
+/// How a list goes on past its first reply.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Paging {
+    /// By a link to the next page. This query asks for long pages, or for links at all.
+    Linked(&'static str),
+    /// By `offset`, and no reply says whether there is more.
+    Offset,
+    /// It does not: it ends at this many items without a word.
+    CutAt(usize),
+}
+
+/// How an API answers a GET of an object that is not there, besides with a 404.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Absence {
+    Null,
+    /// For text that could be neither an ID nor a name.
+    BadRequest,
+}
+
 pub struct ApiTraits {
     pub agent: Agent,
     /// Catalog types, the official one first.
@@ -80,12 +99,34 @@ pub struct ApiTraits {
     pub microversion_header: Option<(&'static str, &'static str)>,
     /// Whether a list takes one filter several times, meaning "any of these".
     pub repeats_filters: bool,
-    /// The query for long pages, where the usual ones are short.
-    pub long_pages: Option<&'static str>,
+    /// Whether a name does in an ID's place, where lists have no filter for it.
+    pub gets_by_name: bool,
+    pub absence: Option<Absence>,
+    /// Whether a list takes `fields`, and is much cheaper for it.
+    pub selects_keys: bool,
+    /// Whether an operator may leave out whole collections, whose paths are then not found.
+    pub has_extensions: bool,
+    /// For an API with no microversions: whether its root lists every version that it has, as `v2.27`.
+    pub lists_versions: bool,
+    pub paging: Paging,
+    /// The paths of lists that are paged in another way.
+    pub odd_lists: &'static [(&'static str, Paging)],
     pub update: Update,
     /// Words in a 409 which mean that the object is only busy.
     pub busy: &'static [&'static str],
 }
+
+impl ApiTraits {
+    pub fn paging(&self, path: &str) -> Paging {
+        self.odd_lists.iter().find(|(odd, _)| *odd == path).map_or(self.paging, |(_, paging)| *paging)
+    }
+}
+
+/// Since 2025.1 these lists end at `max_db_limit`, and say so only to a request that names a limit.
+const KEYSTONES_LISTS: &[(&str, Paging)] = {
+    let asked = Paging::Linked("limit=1000");
+    &[("users", asked), ("groups", asked), ("projects", asked), ("domains", asked)]
+};
 
 impl Api {
     #[rustfmt::skip]
@@ -102,28 +143,48 @@ impl Api {
             version,
             microversion_header: None,
             repeats_filters: false,
-            long_pages: None,
+            gets_by_name: false,
+            absence: None,
+            selects_keys: false,
+            has_extensions: false,
+            lists_versions: false,
+            paging: Paging::Linked(""),
+            odd_lists: &[],
             update: Update::Put,
             busy: &[],
         };
         match self {
-            Self::Keystone => ApiTraits { update: Update::Patch, ..plain(Identity, &["identity"], "v3") },
-            Self::Barbican => ApiTraits { long_pages: Some("limit=100"), ..plain(Identity, &["key-manager"], "v1") },
-            Self::CloudKitty => plain(Identity, &["rating"], "v1"),
-            Self::Neutron => ApiTraits { repeats_filters: true, ..plain(Network, &["network"], "v2.0") },
-            Self::Octavia => plain(Network, &["load-balancer"], "v2"),
-            Self::Designate => {
-                ApiTraits { long_pages: Some("limit=max"), update: Update::Patch, ..plain(Network, &["dns"], "v2") }
+            Self::Keystone => {
+                ApiTraits { update: Update::Patch, odd_lists: KEYSTONES_LISTS, ..plain(Identity, &["identity"], "v3") }
             }
+            Self::Barbican => {
+                ApiTraits { paging: Paging::Linked("limit=100"), ..plain(Identity, &["key-manager"], "v1") }
+            }
+            Self::CloudKitty => plain(Identity, &["rating"], "v1"),
+            Self::Neutron => ApiTraits {
+                repeats_filters: true,
+                selects_keys: true,
+                has_extensions: true,
+                ..plain(Network, &["network"], "v2.0")
+            },
+            Self::Octavia => ApiTraits { lists_versions: true, ..plain(Network, &["load-balancer"], "v2") },
+            Self::Designate => ApiTraits {
+                paging: Paging::Linked("limit=max"),
+                update: Update::Patch,
+                ..plain(Network, &["dns"], "v2")
+            },
             Self::Nova => ApiTraits {
                 microversion_header: Some(("openstack-api-version", "compute ")),
+                odd_lists: &[("os-server-groups", Paging::Offset)],
                 ..plain(Compute, &["compute"], "v2.1")
             },
             Self::Magnum => ApiTraits {
                 update: Update::JsonPatch,
                 ..plain(Compute, &["container-infrastructure-management", "container-infra"], "v1")
             },
-            Self::Resmgr => plain(Compute, &["resmgr"], "v2"),
+            Self::Resmgr => {
+                ApiTraits { gets_by_name: true, absence: Some(Absence::Null), ..plain(Compute, &["resmgr"], "v2") }
+            }
             Self::Cinder => ApiTraits {
                 microversion_header: Some(("openstack-api-version", "volume ")),
                 ..plain(Storage, &["block-storage", "volumev3", "block-store", "volume"], "v3")
@@ -131,10 +192,17 @@ impl Api {
             Self::Glance => plain(Storage, &["image"], "v2"),
             Self::Manila => ApiTraits {
                 microversion_header: Some(("x-openstack-manila-api-version", "")),
+                // For an admin, the second takes `offset` for a filter that nothing matches.
+                odd_lists: &[
+                    ("share-networks/detail", Paging::Offset),
+                    ("security-services/detail", Paging::CutAt(1000)),
+                ],
                 ..plain(Storage, &["shared-file-system", "sharev2"], "v2")
             },
             Self::Ironic => ApiTraits {
                 microversion_header: Some(("x-openstack-ironic-api-version", "")),
+                gets_by_name: true,
+                absence: Some(Absence::BadRequest),
                 update: Update::JsonPatch,
                 busy: &["is locked by host", "state transition is in progress"],
                 ..plain(Baremetal, &["baremetal"], "v1")

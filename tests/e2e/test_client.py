@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import trustme
-from harness.lab import PASSWORD, Cloud
+from harness.lab import PASSWORD, Cloud, sql
 from harness.proxy import Proxy, Reply, refusal
 
 pytestmark = pytest.mark.in_process
@@ -113,23 +113,56 @@ def test_cinder_is_found_under_any_of_its_types_or_an_override(stack, cloud, pro
 
 
 def in_pages_of_two(call):
-    call.path = re.sub(r"&?limit=\d+", "", call.path) + "&limit=2"
+    path, _, query = call.path.partition("?")
+    call.path = f"{path}?" + "&".join([*re.findall(r"(?:^|&)(?!limit=)([^&]+)", query), "limit=2"])
     return call.forward()
 
 
-def test_every_page_is_read_and_a_failed_page_fails_the_read(new_stack, proxy):
+def test_every_page_is_read_and_a_failed_page_fails_the_read(new_stack, cloud, proxy):
     many = {
         "networks": {f"n{number}": {} for number in range(9)},
         "flavors": {f"f{number}": {"ram": 1, "vcpus": 1, "disk": 1} for number in range(9)},
-        "projects": {f"p{number}": {} for number in range(9)},
+        "volume_types": {f"t{number}": {} for number in range(3)},
+        "lb_flavor_profiles": {f"l{number}": {"provider_name": "amphora"} for number in range(9)},
     }
     new_stack().apply(many)
-    proxy.on(r"GET .*/(networks|flavors/detail|projects)\?", in_pages_of_two)
+    proxy.on(r"GET .*/(networks|flavors/detail|types|flavorprofiles)\b", in_pages_of_two)
     second = new_stack()
-    assert second.plan(many).counts == {"adopt": 27}
-    assert {call.service for call in proxy.seen("marker=")} == {"neutron", "nova", "keystone"}
+    assert second.plan(many).counts == {"adopt": 30}
+    assert {call.service for call in proxy.seen("marker=")} == {"neutron", "nova", "cinder", "octavia"}
+
+    def without_its_marker(call):
+        (marker,) = parse_qs(urlsplit(call.path).query)["marker"]
+        cloud.call("neutron", "DELETE", f"/networks/{marker}")
+        return in_pages_of_two(call)
+
+    proxy.rules.insert(0, proxy.on("networks.*marker=", without_its_marker, times=1))
+    assert second.plan(many).counts == {"adopt": 29, "create": 1}
     proxy.rules.insert(0, proxy.on("networks.*marker=", lambda call: refusal(403, "page two")))
     assert "page two" in second.refused()
+
+
+def test_keystone_is_read_past_the_thousand_that_it_gives_unasked(stack):
+    rows = "SELECT LPAD(seq, 32, 0), 'default', seq, '{}' FROM keystone.seq_1_to_1010"
+    sql(f"INSERT INTO keystone.`group` (id, domain_id, name, extra) {rows}")
+    assert stack.plan({"groups": {str(number): None for number in range(996, 1006)}}).counts == {"adopt": 10}
+
+
+def test_a_neutron_without_its_optional_extensions_serves_all_but_their_kinds(stack, cloud, proxy):
+    optional = "trunks|qos/|segments|address-groups|address-scopes|subnetpools"
+    proxy.on(rf"/neutron/v2.0/({optional})", lambda call: refusal(404, "The resource could not be found."))
+    config = {"projects": {"p": {}}, "networks": {"n": {"project": "p"}}, "ports": {"a": {"network": "n"}}}
+    assert "lacks the extension" in stack.refused(config | {"qos_policies": {"q": {}}})
+    stack.apply(config)
+    stack.destroy()
+    assert cloud.names("networks") == ["public"]
+
+
+def test_a_field_that_octavia_is_too_old_for_is_refused_before_any_write(stack, proxy):
+    proxy.on("GET /octavia/$", lambda call: Reply(200, b'{"versions": [{"id": "v2.9"}, {"id": "v2.27"}]}'))
+    balancer = {"vip_network": "public", "security_groups": ["g"]}
+    said = stack.refused({"security_groups": {"g": None}, "load_balancers": {"b": balancer}})
+    assert "`security_groups` needs Octavia microversion 2.29, and this cloud has 2.27" in said
 
 
 def test_glances_relative_link_keeps_the_endpoints_prefix(stack, cloud, proxy):

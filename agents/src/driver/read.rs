@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use futures::future::try_join_all;
 use itertools::Itertools;
-use stackfleet_schemas::{Api, Fields, Json, Object, index::Index, plain};
+use stackfleet_schemas::{Fields, Json, Object, index::Index, plain};
 
 use super::{Endpoint, wire};
-use crate::openstack::{Result, escape};
+use crate::openstack::{Error, Result, escape};
 
 /// Up to here, a call each beats a list of everything.
 pub const FEW: usize = 8;
@@ -34,10 +34,24 @@ pub async fn matching(at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Vec<Obj
     if patterns.is_empty() {
         return Ok(Vec::new());
     }
-    let listed = at.driver.list(at, patterns).await?;
+    let listed = match at.driver.list(at, patterns).await {
+        Err(error) if error.is_absence() && at.service.api.traits().has_extensions => {
+            return without_extension(at, patterns, error);
+        }
+        listed => listed?,
+    };
     let mut index = Index::new(at.kind, listed.iter().filter(|object| at.driver.exists(object)));
     let matched = patterns.iter().flat_map(|pattern| index.matching(pattern));
     Ok(matched.unique_by(|object| &object.id).cloned().collect())
+}
+
+/// Where the cloud has no such kind, none refers to anything, and so none holds up a delete. To look for one by what
+/// identifies it is an error, or a plan would go on to create it.
+fn without_extension(at: &Endpoint<'_>, patterns: &[&Fields], error: Error) -> Result<Vec<Object>> {
+    if patterns.iter().all(|pattern| pattern.len() == 1 && at.kind.targets(pattern).next().is_some()) {
+        return Ok(Vec::new());
+    }
+    Err(Error { message: format!("this cloud's {} lacks the extension for them: {error}", at.service.api), ..error })
 }
 
 pub async fn list_ids(at: &Endpoint<'_>, ids: &[&str]) -> Result<Vec<Object>> {
@@ -57,8 +71,7 @@ pub async fn list_matching(at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Ve
     if at.kind.scoped && !at.service.client.is_admin().await? {
         return list_as_member(at, patterns).await;
     }
-    // These take a name in an ID's place, and have no filter for it.
-    if matches!(at.service.api, Api::Ironic | Api::Resmgr)
+    if at.service.api.traits().gets_by_name
         && at.kind.unique
         && patterns.len() <= FEW
         && let Some(names) = patterns.iter().map(|pattern| pattern.get("name")?.as_str()).collect::<Option<Vec<_>>>()
@@ -87,7 +100,10 @@ async fn list_as_member(at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Vec<O
         patterns.iter().map(|pattern| pattern.get("project").and_then(Json::as_str).unwrap_or(&own)).unique();
     let lists = projects.map(async |project| -> Result<Vec<Object>> {
         let mut objects = list_all(&at.scoped_to(project).await?, vec![String::new()]).await?;
-        objects.iter_mut().for_each(|object| drop(object.fields.insert("project".into(), project.into())));
+        // Some lists name no owner to a member. Those that do may hold others' public objects.
+        for object in objects.iter_mut().filter(|object| object.text("project").is_empty()) {
+            object.fields.insert("project".into(), project.into());
+        }
         Ok(objects)
     });
     Ok(try_join_all(lists).await?.concat())
@@ -158,7 +174,7 @@ pub async fn list_wire(at: &Endpoint<'_>, queries: Vec<String>) -> Result<Vec<Js
 
 /// Neutron spends most of a list on checking policy for each key that it returns.
 fn wanted_keys(at: &Endpoint<'_>) -> String {
-    if at.service.api != Api::Neutron {
+    if !at.service.api.traits().selects_keys {
         return String::new();
     }
     let declared = at.kind.fields.iter().filter_map(|field| field.wire.split('/').next());

@@ -1,6 +1,9 @@
 //! The calls that most kinds share, one object at a time.
 
-use stackfleet_schemas::{Api, Fields, Json, Object, items, json, service::Update};
+use stackfleet_schemas::{
+    Api, Fields, Json, Object, items, json,
+    service::{Absence, Update},
+};
 
 use super::{Endpoint, member, patch, read, text, wait, wire};
 use crate::openstack::{Error, Request, Result, escape};
@@ -26,10 +29,9 @@ pub async fn get(at: &Endpoint<'_>, id: &str) -> Result<Option<Object>> {
     if id.contains('/') || matches!(id, "" | "." | ".." | "detail") {
         return Ok(None);
     }
-    match (at.service.api, at.service.send_if_present(Request::get(at.path_of(id))).await) {
-        (Api::Resmgr, Ok(Some(Json::Null))) => Ok(None),
-        // It is neither a UUID nor a name that Ironic would allow.
-        (Api::Ironic, Err(error)) if error.status() == Some(400) => Ok(None),
+    match (at.service.api.traits().absence, at.service.send_if_present(Request::get(at.path_of(id))).await) {
+        (Some(Absence::Null), Ok(Some(Json::Null))) => Ok(None),
+        (Some(Absence::BadRequest), Err(error)) if error.status() == Some(400) => Ok(None),
         (_, reply) => reply?.map(|reply| unwrap(at, &reply, "")).transpose(),
     }
 }

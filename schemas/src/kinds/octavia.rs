@@ -71,7 +71,10 @@ fn load_balancer() -> Kind {
             vip("vip_port", "port", "vip_port_id"),
             ip("vip_address").create_only(),
             reference("vip_qos_policy", "qos_policy", "vip_qos_policy_id").foreign().nullable(),
-            reference("security_groups", "security_group", "vip_sg_ids").aliases(&["security_group_ids"]).set(),
+            reference("security_groups", "security_group", "vip_sg_ids")
+                .aliases(&["security_group_ids"])
+                .set()
+                .since(2, 29),
             reference("flavor", "lb_flavor", "flavor_id").create_only(),
             text("loadbalancer_provider").wire("provider").create_only(),
             text("availability_zone").create_only(),
@@ -102,9 +105,9 @@ fn listener() -> Kind {
             cidr("allowed_cidrs").set(),
             text("sni_container_refs").set(),
             choice("client_authentication", &["NONE", "OPTIONAL", "MANDATORY"]).default("NONE"),
-            integer("hsts_max_age", 0).nullable(),
-            flag("hsts_include_subdomains").default(false),
-            flag("hsts_preload").default(false),
+            integer("hsts_max_age", 0).nullable().since(2, 27),
+            flag("hsts_include_subdomains").default(false).since(2, 27),
+            flag("hsts_preload").default(false).since(2, 27),
         ])
         .fields(timeouts.map(|name| integer(name, 0).fallback(Fallback::Service)))
         .fields(certificates.map(|name| text(name).nullable()))
