@@ -122,3 +122,9 @@ def test_an_agent_tells_systemd_how_it_is_and_drains_on_sigterm(stack, cloud, pr
     assert (process.returncode, fleet.processes["network"].wait(), cloud.names("networks")) == (0, 0, ["n", "public"])
     fleet.start("network")
     stack.assert_converged()
+
+
+def test_a_survey_too_large_for_one_nats_message_is_split(stack):
+    names = [f"{number} {'物' * 250}" for number in range(1500)]
+    stack.write(json.dumps({"flavors": {name: {"ram": 1, "vcpus": 1, "disk": 1} for name in names}}))
+    assert stack.plan().counts == {"create": 1500}

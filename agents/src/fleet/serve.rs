@@ -10,7 +10,7 @@ use stackfleet_schemas::{
     Agent, Api,
     announcement::Topic,
     json,
-    message::{self, Caller, Finding, PROTOCOL, Presence, RollCall, Survey, SurveyReply},
+    message::{self, Caller, PROTOCOL, Presence, RollCall, Survey, SurveyReply},
     subject,
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -26,9 +26,6 @@ use crate::{
     openstack::Service,
     telemetry::{self, Announcer},
 };
-
-/// Well under the 1 MiB that NATS allows by default.
-const CHUNK_BYTES: usize = 256 * 1024;
 
 struct Server {
     agent: Agent,
@@ -142,7 +139,7 @@ impl Server {
             ensure!(protocol == PROTOCOL, message::mismatch(self.agent, &self.worker.place, PROTOCOL, protocol));
             let survey: Survey = message::decode(&request.payload).context("cannot read the survey")?;
             let mut chunks = 0;
-            for findings in chunked(self.worker.survey(&survey).await?)? {
+            for findings in chunked(self.worker.survey(&survey).await?, self.nats.client.max_payload())? {
                 self.reply(&to, &SurveyReply::Chunk { number: chunks, findings }).await?;
                 chunks += 1;
             }
@@ -159,19 +156,33 @@ fn inbox_of(request: &Message) -> anyhow::Result<Subject> {
     request.reply.clone().filter(is_inbox).with_context(|| format!("a request on {} names no inbox", request.subject))
 }
 
-fn chunked(findings: Vec<Finding>) -> anyhow::Result<Vec<Vec<Finding>>> {
-    let mut chunks: Vec<Vec<Finding>> = Vec::new();
+/// `items` in order, in chunks that each fit well into a message of `max_payload` bytes.
+pub(super) fn chunked<T: Serialize>(items: Vec<T>, max_payload: usize) -> anyhow::Result<Vec<Vec<T>>> {
+    let mut chunks: Vec<Vec<T>> = Vec::new();
     let mut used = 0;
-    for finding in findings {
-        let size = message::encode(&finding)?.len();
+    for item in items {
+        let size = message::encode(&item)?.len();
         match chunks.last_mut() {
-            Some(chunk) if used + size <= CHUNK_BYTES => chunk.push(finding),
+            Some(chunk) if used + size <= max_payload / 4 => chunk.push(item),
             _ => {
                 used = 0;
-                chunks.push(vec![finding]);
+                chunks.push(vec![item]);
             }
         }
         used += size;
     }
     Ok(chunks)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn chunks_fit_and_lose_nothing() {
+        let texts: Vec<String> = (0..200).map(|length| "x".repeat(length)).collect();
+        let chunks = chunked(texts.clone(), 1024).unwrap();
+        assert!(chunks.len() < texts.len() && chunks.iter().all(|chunk| message::encode(chunk).unwrap().len() < 512));
+        assert_eq!(chunks.concat(), texts);
+    }
 }

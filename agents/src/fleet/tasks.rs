@@ -17,7 +17,7 @@ use stackfleet_schemas::{
 use tokio::{sync::mpsc, time::Instant};
 use tracing::Instrument;
 
-use super::{HEARTBEAT, Lease, Nats, protocol_of, with_heartbeat};
+use super::{HEARTBEAT, Lease, Nats, protocol_of, serve::chunked, with_heartbeat};
 use crate::{Delivery, Worker, openstack::retry::Retry, telemetry};
 
 /// How long a task's ID is remembered, and how long its reports wait for NATS to return.
@@ -119,11 +119,13 @@ impl Tasks {
             let subject = subject::reports(&task.stack, task.epoch, &subject::route(&self.worker.place, self.agent));
             let mut reports = Vec::new();
             while receiver.recv_many(&mut reports, 100).await > 0 {
-                let message = PublishMessage::build().payload(message::encode(&std::mem::take(&mut reports))?.into());
-                let mut retry = Retry::new();
-                while let Err(error) = self.nats.store(&subject, message.clone()).await {
-                    if !retry.within(MEMORY).await {
-                        return Err(error.context("cannot store a report"));
+                for chunk in chunked(std::mem::take(&mut reports), self.nats.client.max_payload())? {
+                    let message = PublishMessage::build().payload(message::encode(&chunk)?.into());
+                    let mut retry = Retry::new();
+                    while let Err(error) = self.nats.store(&subject, message.clone()).await {
+                        if !retry.within(MEMORY).await {
+                            return Err(error.context("cannot store a report"));
+                        }
                     }
                 }
             }

@@ -14,7 +14,10 @@ use async_nats::{
     jetstream::{consumer::pull, message::PublishMessage},
 };
 use async_trait::async_trait;
-use futures::{StreamExt, future::join_all};
+use futures::{
+    StreamExt,
+    future::{join_all, try_join_all},
+};
 use itertools::Itertools;
 use stackfleet_agents::{
     fleet::{HEARTBEAT, Nats, protocol_of, with_protocol},
@@ -98,6 +101,14 @@ impl Fleet {
 #[async_trait]
 impl Link for Fleet {
     async fn survey(&self, agent: Agent, survey: &Survey) -> anyhow::Result<Vec<Finding>> {
+        // Long names can make it more than one message holds. A tenth of that is left for the headers.
+        if survey.questions.len() > 1 && message::encode(survey)?.len() > self.nats.client.max_payload() / 10 * 9 {
+            let halves = survey.questions.chunks(survey.questions.len().div_ceil(2));
+            let halves = halves
+                .map(|half| Survey { questions: half.to_vec(), place: survey.place.clone(), ..*survey })
+                .collect_vec();
+            return Ok(try_join_all(halves.iter().map(|half| self.survey(agent, half))).await?.concat());
+        }
         let mut found = self.ask(agent, survey).await?;
         // Another replica may be well.
         if found.is_none() && matches!(timeout(HEARTBEAT, ping(&self.nats, &survey.place, agent)).await, Ok(Ok(_))) {
