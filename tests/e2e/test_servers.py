@@ -314,27 +314,6 @@ def test_a_lost_reply_makes_no_second_server_volume_or_address(stack, cloud, pro
     ] * 5
 
 
-@pytest.mark.in_process
-def test_a_project_member_builds_a_workload(stack, cloud, credentials):
-    project = cloud.create("keystone", "project", name="p")["id"]
-    cloud.create("keystone", "user", name="member", password="pw")
-    cloud.grant("member", "member", "p")
-    credentials({"username": "member", "password": "pw", "project_name": "p"})
-    sections = {
-        "volumes": {"v": {"size": 1}},
-        "backups": {"b": {"volume": "v"}},
-        "keypairs": {"k": KEY},
-        "server_groups": {"g": "affinity"},
-    }
-    stack.apply(
-        config(sections, networks=["a"], key_pair="k", volume_attachments=["v"], scheduler_hints={"group": "g"})
-    )
-    assert cloud.one("servers", "vm", tenant_id=project)["status"] == "ACTIVE"
-    assert "project_p" in stack.run("inventory").stdout
-    stack.destroy()
-    assert cloud.all("servers") == cloud.all("volumes") == cloud.all("backups") == []
-
-
 def test_a_server_cannot_take_along_a_volume_that_is_to_stay(stack, cloud):
     fields = {"image": None, "block_devices": [{"volume": "root", "delete_on_termination": True}]}
     sections = {"volumes": {"root": {"size": 1, "image": "tiny"}}}

@@ -34,7 +34,7 @@ HEADERS = {
     "cinder": {"OpenStack-API-Version": "volume 3.63"},
     "manila": {"X-OpenStack-Manila-API-Version": "2.62"},
     "designate": {"X-Auth-All-Projects": "true"},
-    "ironic-noauth": {"X-OpenStack-Ironic-API-Version": "1.98"},
+    "ironic-noauth": {"X-OpenStack-Ironic-API-Version": "latest"},
 }
 PORTS = {service: site.port(service) for service in PREFIXES}
 CLOUDS_YAML = site.ROOT / "clouds.yaml"

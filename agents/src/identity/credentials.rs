@@ -3,8 +3,9 @@
 use async_trait::async_trait;
 use stackfleet_schemas::{Fields, Json, Object, items, json};
 
+use super::guarded::is_kept_from_members;
 use crate::{
-    driver::{Driver, Endpoint, rest, wire},
+    driver::{Driver, Endpoint, read, rest, wire},
     openstack::{Request, Result, escape},
 };
 
@@ -54,7 +55,25 @@ impl Driver for Application {
 /// Keystone keeps the key and its secret as JSON inside a string.
 pub struct Ec2;
 
+#[async_trait]
 impl Driver for Ec2 {
+    /// To a member, one that is gone is forbidden. Their own list settles it.
+    async fn get(&self, at: &Endpoint<'_>, id: &str) -> Result<Option<Object>> {
+        match rest::get(at, id).await {
+            Err(error) if is_kept_from_members(at, &error).await? => {
+                Ok(read::list_all(at, vec![String::new()]).await?.into_iter().find(|own| own.id == id))
+            }
+            found => found,
+        }
+    }
+
+    async fn delete(&self, at: &Endpoint<'_>, object: &Object, _: &Fields) -> Result<()> {
+        match rest::delete(at, &object.id).await {
+            Err(error) if error.status() == Some(403) && self.get(at, &object.id).await?.is_none() => Ok(()),
+            deleted => deleted,
+        }
+    }
+
     fn received(&self, wire: &mut Json) {
         let blob = wire["blob"].as_str().and_then(|blob| serde_json::from_str::<Json>(blob).ok());
         wire["access"] = blob.unwrap_or_default()["access"].clone();

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use stackfleet_schemas::{fields, message::Footing};
 
 use super::{
+    guarded::is_kept_from_members,
     membership::{membership, related},
     role_assignment,
 };
@@ -27,7 +28,12 @@ pub async fn footing(client: &Client, region: &str) -> Result<Footing> {
         footing.vital.extend(groups.iter().flat_map(|group| [membership(group, &caller.user).id, group.clone()]));
         return Ok(footing);
     };
-    for grant in read::matching(&at, &[&fields([("project", project.as_str())])]).await? {
+    let grants = match read::matching(&at, &[&fields([("project", project.as_str())])]).await {
+        // Whoever may not read the grants may not revoke them either.
+        Err(error) if is_kept_from_members(&at, &error).await? => Vec::new(),
+        grants => grants?,
+    };
+    for grant in grants {
         let group = grant.text("group");
         if footing.revoking.contains(group) {
             footing.vital.extend([membership(group, &caller.user).id, group.to_owned(), grant.id.clone()]);

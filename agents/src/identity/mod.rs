@@ -4,10 +4,10 @@ mod barbican;
 mod credentials;
 mod domain;
 mod footing;
+mod guarded;
 mod identity_provider;
 mod limit;
 mod membership;
-mod project;
 mod rating;
 mod role_assignment;
 
@@ -23,7 +23,9 @@ use crate::{
 
 pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
     match kind.name {
-        "project" => Some(&project::Project),
+        "project" => Some(&guarded::Guarded::Project),
+        "user" => Some(&guarded::Guarded::User),
+        "role" => Some(&guarded::Guarded::Role),
         "domain" => Some(&domain::Domain),
         "application_credential" => Some(&credentials::Application),
         "ec2_credential" => Some(&credentials::Ec2),

@@ -4,7 +4,7 @@ use anyhow::{Context, bail};
 use serde::Deserialize;
 use stackfleet_schemas::{Json, json};
 
-use super::{Profile, catalog::Catalog};
+use super::{Client, Profile, Result, catalog::Catalog};
 
 #[derive(Default, Deserialize)]
 pub struct Token {
@@ -24,6 +24,13 @@ pub struct Named {
     pub id: String,
     #[serde(default)]
     pub name: String,
+}
+
+impl Client {
+    /// The ID and name of each role that the caller holds.
+    pub async fn roles(&self) -> Result<Vec<(String, String)>> {
+        Ok(self.token(None, None).await?.roles.iter().map(|role| (role.id.clone(), role.name.clone())).collect())
+    }
 }
 
 /// The body of `POST /auth/tokens` for `profile`.
