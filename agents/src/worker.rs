@@ -57,7 +57,7 @@ impl Worker {
             },
             None => Ok(try_join_all(questions.iter().map(|question| self.describe(question))).await?.concat()),
         });
-        Ok(try_join_all(answers).await?.concat())
+        Ok(try_join_all(answers).await?.into_iter().flatten().collect())
     }
 
     async fn read(&self, kind: KindRef, questions: &[&Question], lists: &Lists) -> Result<Vec<Finding>> {
@@ -193,7 +193,7 @@ impl Worker {
     /// Checks that the task is ours, and gives each item's fields with its secrets opened.
     async fn admit(&self, task: &Task) -> Result<(Endpoint<'_>, Vec<Fields>)> {
         self.check_place(&task.place)?;
-        if self.client.caller().await?.cloud_id != task.cloud_id {
+        if self.client.cloud_id().await? != task.cloud_id {
             return Err(Error::other(format!(
                 "this agent's `{}` is not the cloud that the plan was made for",
                 self.place.cloud

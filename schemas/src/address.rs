@@ -1,14 +1,27 @@
 //! The name of a resource in a config, a plan and the ledger.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{
+    cmp::Ordering,
+    fmt,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher},
+    str::FromStr,
+    sync::Arc,
+};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// A path such as `networks.physics.subnets.main` or `role_assignments["role=member,group=staff"]`.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Address(Arc<[Part]>);
+#[derive(Clone, PartialEq, Eq)]
+pub struct Address(Arc<Path>);
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// A plan looks each address up many times, so it is hashed once.
+#[derive(PartialEq, Eq)]
+struct Path {
+    hash: u64,
+    parts: Box<[Part]>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(untagged)]
 pub enum Part {
     Name(Arc<str>),
@@ -19,16 +32,75 @@ pub enum Part {
 impl Address {
     #[must_use]
     pub fn join(&self, part: impl Into<Part>) -> Self {
-        Self(self.0.iter().cloned().chain([part.into()]).collect())
+        self.parts().iter().cloned().chain([part.into()]).collect()
     }
 
     pub fn parts(&self) -> &[Part] {
-        &self.0
+        &self.0.parts
     }
 
     /// Whether `other` is this address or lies under it.
     pub fn contains(&self, other: &Self) -> bool {
-        other.0.starts_with(&self.0)
+        other.parts().starts_with(self.parts())
+    }
+}
+
+impl Default for Address {
+    fn default() -> Self {
+        std::iter::empty::<Part>().collect()
+    }
+}
+
+impl Hash for Address {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0.hash);
+    }
+}
+
+impl PartialOrd for Address {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Address {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.parts().cmp(other.parts())
+    }
+}
+
+impl Serialize for Address {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.parts().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Address {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Vec::<Part>::deserialize(deserializer)?.into_iter().collect())
+    }
+}
+
+/// Deriving it would buffer each part, and a ledger has several for each entry.
+impl<'de> Deserialize<'de> for Part {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct NameOrIndex;
+        impl de::Visitor<'_> for NameOrIndex {
+            type Value = Part;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a name or an index")
+            }
+
+            fn visit_str<E>(self, name: &str) -> Result<Part, E> {
+                Ok(name.into())
+            }
+
+            fn visit_u64<E>(self, index: u64) -> Result<Part, E> {
+                Ok(Part::Index(index))
+            }
+        }
+        deserializer.deserialize_any(NameOrIndex)
     }
 }
 
@@ -40,7 +112,8 @@ impl From<&str> for Part {
 
 impl<P: Into<Part>> FromIterator<P> for Address {
     fn from_iter<I: IntoIterator<Item = P>>(parts: I) -> Self {
-        Self(parts.into_iter().map(Into::into).collect())
+        let parts: Box<[Part]> = parts.into_iter().map(Into::into).collect();
+        Self(Arc::new(Path { hash: BuildHasherDefault::<DefaultHasher>::new().hash_one(&parts), parts }))
     }
 }
 
@@ -59,7 +132,7 @@ fn is_bare(name: &str) -> bool {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(position, part)| match part {
+        self.parts().iter().enumerate().try_for_each(|(position, part)| match part {
             Part::Name(name) if is_bare(name) => write!(f, "{}{name}", if position == 0 { "" } else { "." }),
             Part::Name(name) => write!(f, "[{}]", serde_json::Value::from(&**name)),
             Part::Index(index) => write!(f, "[{index}]"),
@@ -88,7 +161,7 @@ impl FromStr for Address {
             parts.push(part);
             rest = after;
         }
-        Ok(Self(parts.into()))
+        Ok(Self::from_iter(parts))
     }
 }
 

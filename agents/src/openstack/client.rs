@@ -79,12 +79,16 @@ impl Client {
     pub async fn caller(&self) -> Result<Caller> {
         let token = self.token(None, None).await?;
         Ok(Caller {
-            cloud_id: token.catalog.keystone_id().unwrap_or(self.address.as_str()).to_owned(),
+            cloud_id: self.cloud_id().await?,
             user: token.user.id.clone(),
             project: token.project.as_ref().map(|project| project.id.clone()),
             domain: token.domain.as_ref().map_or("default", |domain| &domain.id).to_owned(),
             apis: token.catalog.apis(&self.profile),
         })
+    }
+
+    pub async fn cloud_id(&self) -> Result<String> {
+        Ok(self.token(None, None).await?.catalog.keystone_id().unwrap_or(self.address.as_str()).to_owned())
     }
 
     /// `project`, unless the profile's own token is scoped there already.

@@ -27,6 +27,10 @@ impl Announcer {
         }))
     }
 
+    pub fn is_silent(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub fn announce(&self, topic: Topic<'_>, what: &str, data: Json) {
         let Some((queue, _)) = &self.0 else { return };
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();

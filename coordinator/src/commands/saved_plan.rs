@@ -81,7 +81,7 @@ pub fn save(path: &Path, job: Job, plan: &Plan, session: &Session) -> anyhow::Re
     let mut secrets = Vec::new();
     for (position, resource) in desired.resources.iter_mut().enumerate() {
         for (name, term) in
-            resource.fields.extract_if(.., |_, term| term.is_secret() || (has_secrets && !term.attributes().is_empty()))
+            resource.fields.extract_if(|_, term| term.is_secret() || (has_secrets && !term.attributes().is_empty()))
         {
             secrets.push((position, name, recipient.seal(&Secret::new(serde_json::to_value(term)?))?));
         }

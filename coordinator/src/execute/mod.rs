@@ -85,6 +85,7 @@ pub async fn execute(
         accepted: HashMap::new(),
         alike: HashMap::new(),
         results: Results::new(),
+        awaited: awaited(plan),
         searches: Searches::new(plan, run.hands),
         held_up: Vec::new(),
         lost: BTreeSet::new(),
@@ -112,6 +113,13 @@ pub async fn execute(
     plan.outputs.iter().map(output).collect()
 }
 
+/// Whatever a step, a search or an output reads an attribute of.
+fn awaited(plan: &Plan) -> HashSet<&Address> {
+    let searches = plan.searches.values().flat_map(|search| search.terms.values());
+    let terms = plan.steps.iter().flat_map(terms_of).chain(searches).chain(plan.outputs.values());
+    terms.flat_map(Term::attributes).map(|(address, _)| address).collect()
+}
+
 fn route(run: &Run<'_>, step: &Step) -> Option<(Place, Agent)> {
     step.kind.api.map(Api::agent).map(|agent| (run.hands.cloud.place_in(&step.region), agent))
 }
@@ -129,6 +137,8 @@ struct Executor<'a> {
     /// The IDs that creates got, by their [likeness](Prepared::likeness).
     alike: HashMap<String, BTreeSet<String>>,
     results: Results,
+    /// The only results that are kept.
+    awaited: HashSet<&'a Address>,
     searches: Searches<'a>,
     /// Steps that are ready but for a search.
     held_up: Vec<usize>,
@@ -311,7 +321,7 @@ impl<'a> Executor<'a> {
         let step = &self.run.plan.steps[position];
         self.records.extend(prepared.outcome(&object.id, Stage::Ready, self.run.key));
         let ready = self.tally.succeed(position, matches!(step.work, Work::Create { .. }).then_some(&object.id));
-        if !matches!(step.work, Work::Delete { .. }) {
+        if !matches!(step.work, Work::Delete { .. }) && self.awaited.contains(&step.owners[0]) {
             self.results.insert(step.owners[0].clone(), prepared.result(object));
         }
         ready

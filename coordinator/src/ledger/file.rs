@@ -1,8 +1,9 @@
 //! A ledger in the config's folder: a line per write, tidied into a line per entry when a run ends.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File, TryLockError},
-    io::{ErrorKind, Write},
+    io::{BufWriter, ErrorKind, Write},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -10,7 +11,7 @@ use std::{
 
 use anyhow::{Context, bail};
 use async_trait::async_trait;
-use stackfleet_schemas::subject::token;
+use stackfleet_schemas::{Address, subject::token};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -45,7 +46,7 @@ impl FileStore {
             if !path.to_string_lossy().ends_with(ENDING) {
                 continue;
             }
-            let (other, _) = read(&path)?;
+            let (other, _) = read(&path, |_, _| {})?;
             if other.header.as_ref().is_some_and(|header| header.file.is_none()) {
                 other.refuse_part_of_folder(origin)?;
             }
@@ -65,8 +66,8 @@ impl FileStore {
     }
 }
 
-/// The ledger, and whether its file has anything to tidy.
-fn read(path: &Path) -> anyhow::Result<(Ledger, bool)> {
+/// The ledger, and whether its file has anything to tidy. `each` sees every record, with its line.
+fn read(path: &Path, mut each: impl FnMut(&Record, &[u8])) -> anyhow::Result<(Ledger, bool)> {
     let bytes = match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         read => read.with_context(|| format!("cannot read {}", path.display()))?,
@@ -77,7 +78,10 @@ fn read(path: &Path) -> anyhow::Result<(Ledger, bool)> {
         bytes.split_inclusive(|byte| *byte == b'\n').enumerate().filter(|(_, line)| !line.trim_ascii().is_empty())
     {
         match Record::parse(line) {
-            Ok(record) => ledger.apply(record),
+            Ok(record) => {
+                each(&record, line);
+                ledger.apply(record);
+            }
             // A write that a crash cut short was never acted on.
             Err(error) if !line.ends_with(b"\n") && error.downcast_ref().is_some_and(serde_json::Error::is_eof) => {}
             Err(error) => {
@@ -87,13 +91,13 @@ fn read(path: &Path) -> anyhow::Result<(Ledger, bool)> {
         lines += 1;
     }
     let untidy = !bytes.is_empty() && (lines != ledger.entries.len() + 1 || !bytes.ends_with(b"\n"));
-    Ok((ledger, untidy))
+    Ok((ledger.packed(), untidy))
 }
 
 #[async_trait]
 impl Store for FileStore {
     async fn read_even_if_moved(&self, stack: &str) -> anyhow::Result<Ledger> {
-        Ok(read(&self.path(stack))?.0)
+        Ok(read(&self.path(stack), |_, _| {})?.0)
     }
 
     async fn runs(&self, stack: &str) -> anyhow::Result<Vec<PastRun>> {
@@ -103,9 +107,9 @@ impl Store for FileStore {
     async fn lock_even_if_moved(&self, stack: &str, holder: String) -> anyhow::Result<(Ledger, Box<dyn Writer>)> {
         let path = self.path(stack);
         let lock = Lock::take(self.folder.join(format!(".{}.lock", token(stack))), stack, &holder)?;
-        let (ledger, untidy) = read(&path)?;
-        let mut writer =
-            FileWriter { path, ledger: ledger.clone(), journal: None, history: self.history(stack), _lock: lock };
+        let mut latest = Latest::default();
+        let (ledger, untidy) = read(&path, |record, line| latest.note(record, line))?;
+        let mut writer = FileWriter { path, latest, journal: None, history: self.history(stack), _lock: lock };
         if untidy {
             writer.tidy()?;
         }
@@ -150,9 +154,23 @@ impl Drop for Lock {
     }
 }
 
+/// The last line of each entry, and under `None` of the header. They take a fraction of the entries' own memory.
+#[derive(Default)]
+struct Latest(BTreeMap<Option<Address>, Box<[u8]>>);
+
+impl Latest {
+    fn note(&mut self, record: &Record, line: &[u8]) {
+        match record {
+            Record::Header(_) => self.0.insert(None, line.trim_ascii().into()),
+            Record::Put(entry) => self.0.insert(Some(entry.address.clone()), line.trim_ascii().into()),
+            Record::Remove(address) => self.0.remove(&Some(address.clone())),
+        };
+    }
+}
+
 struct FileWriter {
     path: PathBuf,
-    ledger: Ledger,
+    latest: Latest,
     journal: Option<File>,
     history: RunFolder,
     _lock: Lock,
@@ -186,17 +204,22 @@ impl FileWriter {
                 self.journal.insert(journal)
             }
         };
-        journal.write_all(&lines(records)?)?;
-        Ok(journal.sync_data()?)
+        let lines = lines(records)?;
+        journal.write_all(&lines)?;
+        journal.sync_data()?;
+        records
+            .iter()
+            .zip(lines.split(|byte| *byte == b'\n'))
+            .for_each(|(record, line)| self.latest.note(record, line));
+        Ok(())
     }
 
     fn tidy(&mut self) -> anyhow::Result<()> {
-        let contents = contents(&self.ledger)?;
         let draft = self.path.with_extension("tmp");
         let replace = || {
-            let mut file = File::create(&draft)?;
-            file.write_all(&contents)?;
-            file.sync_all()?;
+            let mut file = BufWriter::new(File::create(&draft)?);
+            self.latest.0.values().try_for_each(|line| file.write_all(line).and_then(|()| file.write_all(b"\n")))?;
+            file.into_inner()?.sync_all()?;
             fs::rename(&draft, &self.path)?;
             self.sync_folder()
         };
@@ -218,9 +241,7 @@ impl Writer for FileWriter {
     }
 
     async fn commit(&mut self, records: Vec<Record>) -> anyhow::Result<()> {
-        self.append(&records).with_context(|| format!("cannot write the ledger {}", self.path.display()))?;
-        records.into_iter().for_each(|record| self.ledger.apply(record));
-        Ok(())
+        self.append(&records).with_context(|| format!("cannot write the ledger {}", self.path.display()))
     }
 
     async fn last_write(&self) -> Option<SystemTime> {

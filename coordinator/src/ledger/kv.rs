@@ -71,7 +71,7 @@ impl KvStore {
         if !removed.is_empty() {
             ledger.entries.retain(|address, _| !removed.contains(&key_of(stack, address)));
         }
-        Ok((ledger, revisions))
+        Ok((ledger.packed(), revisions))
     }
 
     /// Tasks stay in their queue until an agent has finished or dropped them.

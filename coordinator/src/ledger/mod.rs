@@ -8,7 +8,7 @@ mod lease;
 pub mod moving;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     time::SystemTime,
 };
 
@@ -174,6 +174,16 @@ impl Ledger {
             Record::Put(entry) => drop(self.entries.insert(entry.address.clone(), entry)),
             Record::Remove(address) => drop(self.entries.remove(&address)),
         }
+    }
+
+    /// The same in less memory: with full tree nodes, and one copy of each address.
+    fn packed(self) -> Self {
+        let addresses: HashSet<Address> = self.entries.keys().cloned().collect();
+        let shared = |need: Address| addresses.get(&need).cloned().unwrap_or(need);
+        let entry = |(address, entry): (Address, Entry)| {
+            (address, Entry { needs: entry.needs.into_iter().map(shared).collect(), ..entry })
+        };
+        Self { entries: self.entries.into_iter().map(entry).collect(), ..self }
     }
 
     /// The header, if there is anything under it, here or where it moved to. An empty ledger binds its stack to nothing.

@@ -19,6 +19,7 @@ use stackfleet_schemas::{
     secret::{Recipient, SealKey},
 };
 use tokio::sync::Mutex;
+use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::{Arrival, Arrivals, Link};
@@ -88,7 +89,10 @@ impl InProcess {
 #[async_trait]
 impl Link for InProcess {
     async fn survey(&self, _: Agent, survey: &Survey) -> anyhow::Result<Vec<Finding>> {
-        Ok(self.worker(&survey.place).await.survey(survey).await?)
+        let (worker, survey) = (self.worker(&survey.place).await, survey.clone());
+        // A task of its own, so that agents decode their lists side by side.
+        let reading = tokio::spawn(async move { worker.survey(&survey).await }.in_current_span());
+        Ok(AbortOnDropHandle::new(reading).await??)
     }
 
     async fn send(&self, _: Agent, task: Task, arrivals: &Arrivals) -> anyhow::Result<()> {

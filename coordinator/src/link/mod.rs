@@ -30,9 +30,6 @@ use self::local::Local;
 pub use self::local::seal_password;
 use crate::observed::{Cloud, Observed, Questions};
 
-/// Keeps a request well under NATS's limit on a message.
-const QUESTIONS_PER_SURVEY: usize = 3000;
-
 #[async_trait]
 pub trait Link: Send + Sync {
     async fn survey(&self, agent: Agent, survey: &Survey) -> anyhow::Result<Vec<Finding>>;
@@ -102,12 +99,9 @@ impl Hands {
             for (agent, mut questions) in
                 questions.into_iter().into_group_map_by(|question| question.api().map(Api::agent))
             {
-                // Keeps each kind's questions together, so that a list is not repeated in several surveys.
+                // Keeps each kind's questions together, so that a list is not repeated if the survey has to be split.
                 questions.sort_by_key(Question::kind);
-                let parts = questions.chunks(QUESTIONS_PER_SURVEY);
-                surveys.extend(parts.map(|part| {
-                    (agent, Survey { place: self.cloud.place_in(&region), questions: part.to_vec(), exploring })
-                }));
+                surveys.push((agent, Survey { place: self.cloud.place_in(&region), questions, exploring }));
             }
         }
         let answers = try_join_all(surveys.iter().map(async |(agent, survey)| match agent {

@@ -15,7 +15,7 @@ pub fn add_to_all(resources: &mut BTreeMap<Address, Resource>) {
     }
     for (address, flag) in flags {
         if let Some(resource) = resources.get_mut(&address) {
-            resource.fields.entry(flag.to_owned()).or_insert(Term::Known(true.into()));
+            resource.fields.set_default(flag.to_owned(), Term::Known(true.into()));
         }
     }
     resources.values_mut().filter(|resource| resource.lookup.is_none()).for_each(add);
@@ -28,7 +28,7 @@ fn add(resource: &mut Resource) {
         }
         if let Some(Term::Attribute(source, _)) = field.implied_by.and_then(|source| resource.fields.get(source)) {
             let implied = Term::Attribute(source.clone(), field.name.to_owned());
-            resource.fields.entry(field.name.to_owned()).or_insert(implied);
+            resource.fields.set_default(field.name.to_owned(), implied);
         }
         if let Some(secret_field) = field.secret_keys_in {
             move_secrets(resource, field.name, secret_field);
@@ -51,7 +51,7 @@ fn entries(map: &Term) -> Option<BTreeMap<String, Term>> {
         Term::Known(Json::Object(known)) => {
             Some(known.iter().map(|(key, value)| (key.clone(), Term::Known(value.clone()))).collect())
         }
-        Term::Map(entries) => Some(entries.clone()),
+        Term::Map(entries) => Some(entries.clone().into_iter().collect()),
         Term::Secret(inner) => entries(inner),
         _ => None,
     }

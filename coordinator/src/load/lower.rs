@@ -113,7 +113,7 @@ impl Lowering<'_> {
         let (fields, sections) = self.sort_out(&mut resource, written);
         self.fields(&mut resource, fields);
         if let Some(key) = key.filter(|_| kind.field("name").is_some()) {
-            resource.fields.entry("name".to_owned()).or_insert_with(|| Term::Known(key.text.as_str().into()));
+            resource.fields.set_default("name".to_owned(), Term::Known(key.text.as_str().into()));
         }
         if self.errors.len() == errors_before && !written.iter().any(|(_, node)| matches!(node.value, Value::Invalid)) {
             self.errors.extend(complete(&mut resource).err());

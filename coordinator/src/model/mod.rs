@@ -2,18 +2,20 @@
 
 pub mod expression;
 mod search;
+mod small_map;
 mod term;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use search::{ALL_IDS, Pick, Search, Test};
 use serde::{Deserialize, Serialize};
+pub use small_map::SmallMap;
 use stackfleet_schemas::{Address, KindRef};
 pub use term::Term;
 
 use crate::diagnostic::{Diagnostic, Span};
 
-pub type Terms = BTreeMap<String, Term>;
+pub type Terms = SmallMap<String, Term>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Desired {
@@ -55,7 +57,7 @@ pub struct Resource {
     #[serde(skip)]
     pub span: Option<Span>,
     #[serde(skip)]
-    pub field_spans: BTreeMap<&'static str, Span>,
+    pub field_spans: SmallMap<&'static str, Span>,
 }
 
 /// What an entry of any kind may say about how it is treated.
@@ -108,7 +110,7 @@ impl Resource {
             controls: Controls::default(),
             written: BTreeMap::new(),
             span,
-            field_spans: BTreeMap::new(),
+            field_spans: SmallMap::new(),
         }
     }
 
@@ -129,8 +131,9 @@ impl Resource {
 
 /// A short, stable digest of anything that serializes.
 pub fn digest(value: &impl Serialize) -> String {
-    let mut hasher = blake3::Hasher::new();
-    // Writing to a hasher cannot fail, and our maps have text for keys.
-    let _ = serde_json::to_writer(&mut hasher, value);
-    hasher.finalize().to_hex()[..24].to_owned()
+    // The hasher is slow at many small writes.
+    let mut text = Vec::with_capacity(1024);
+    // Our maps have text for keys, so this cannot fail.
+    let _ = serde_json::to_writer(&mut text, value);
+    blake3::hash(&text).to_hex()[..24].to_owned()
 }

@@ -1,11 +1,9 @@
 //! A value that may not be known until part of the plan has been applied.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use stackfleet_schemas::{Address, Json};
 
-use super::expression::Expression;
+use super::{Terms, expression::Expression};
 
 /// It has no `Debug`, so that a secret cannot reach a log.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -14,7 +12,7 @@ pub enum Term {
     /// A field of another resource, or its `id`.
     Attribute(Address, String),
     List(Vec<Term>),
-    Map(BTreeMap<String, Term>),
+    Map(Terms),
     /// Evaluated once the mapping of its inputs is known.
     Call(Expression, Box<Term>),
     /// Always outermost: whatever is built from a secret is secret as a whole.

@@ -108,9 +108,9 @@ pub fn all<'a>(view: &View<'a>) -> Decisions<'a> {
     let mut decisions = Decisions {
         list: resources.iter().map(start).collect(),
         positions: resources.iter().enumerate().map(|(position, resource)| (&resource.address, position)).collect(),
-        taken: HashMap::new(),
-        owners: HashMap::new(),
-        claimed: HashSet::new(),
+        taken: HashMap::with_capacity(view.ledger.entries.len()),
+        owners: HashMap::with_capacity(view.ledger.entries.len()),
+        claimed: HashSet::with_capacity(view.ledger.entries.len()),
         attempted: vec![false; resources.len()],
     };
     decisions.claim_entries(view);
@@ -153,7 +153,7 @@ impl<'a> Decisions<'a> {
 
     /// Gives each declaration its own entry, or failing that the one that it says it moved from.
     fn claim_entries(&mut self, view: &View<'a>) {
-        let entries = &view.ledger.entries;
+        let entries: HashMap<&Address, &Entry> = view.ledger.entries.iter().collect();
         for moving in [true, false] {
             for decision in self.list.iter_mut().filter(|each| each.resource.lookup.is_none() && each.entry.is_none()) {
                 let Resource { address, controls, kind, .. } = decision.resource;
@@ -163,12 +163,12 @@ impl<'a> Decisions<'a> {
                 } else {
                     Some(address)
                 };
-                let entry = source.and_then(|source| entries.get(source)).filter(|entry| entry.kind == *kind);
+                let entry = source.and_then(|source| entries.get(source).copied()).filter(|entry| entry.kind == *kind);
                 decision.entry = entry.filter(|entry| self.claimed.insert(&entry.address));
             }
         }
         // A crash in the middle of a move leaves an ID under two addresses; the claimed one wins.
-        for entry in entries.values().sorted_by_key(|entry| self.claimed.contains(&entry.address)) {
+        for entry in view.ledger.entries.values().sorted_by_cached_key(|entry| self.claimed.contains(&entry.address)) {
             let id = entry.id().or_else(|| Some(&view.locate(entry).ok()??.id));
             self.owners.extend(id.map(|id| ((entry.kind, entry.region.as_str(), id), entry)));
         }

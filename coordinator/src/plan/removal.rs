@@ -1,6 +1,6 @@
 //! What goes: entries that left the config, the old halves of replacements, and strangers in exclusive collections.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use itertools::Itertools;
 use stackfleet_schemas::{
@@ -91,6 +91,8 @@ pub struct Removals<'a> {
     pub positions: HashMap<Handle<'a>, usize>,
     /// Entries whose objects stay in the cloud.
     pub released: Vec<(&'a Entry, &'a Object)>,
+    /// The same objects, by kind and ID.
+    staying: HashSet<(KindRef, &'a str)>,
     pub retiring: Vec<Retirement<'a>>,
     /// Entries with no object of their own any more.
     pub forgotten: Vec<&'a Entry>,
@@ -200,6 +202,7 @@ fn add_departures<'a>(view: &View<'a>, decisions: &Decisions<'a>, removals: &mut
         };
         if stays {
             released_ids.insert(&removal.object.id);
+            removals.staying.insert((entry.kind, &removal.object.id));
             removals.released.push((entry, removal.object));
         } else {
             removals.add(removal);
@@ -240,16 +243,22 @@ fn add_strangers<'a>(
     parent.id().ok_or(Halt::Open)?;
     let purges = collection.purged_by.and_then(|option| parent.terms.get(option)?.known()) == Some(&Json::Bool(true));
     for object in members {
-        let removal =
-            Removal::new(resource.address.join(section).join(object.id.as_str()), (kind, parent.region), object, None);
-        let released = || removals.released.iter().any(|(entry, each)| entry.kind == kind && each.id == object.id);
-        if decisions.taken.contains_key(&removal.handle()) || removals.contains(&removal.handle()) || released() {
+        let handle = (kind, parent.region, object.id.as_str());
+        if decisions.taken.contains_key(&handle)
+            || removals.contains(&handle)
+            || removals.staying.contains(&(kind, handle.2))
+        {
             continue;
         }
         match (kind.is_machinery(&object.fields), exclusive) {
             (true, _) if !purges => {}
             (false, false) => removals.drift.push((&resource.address, kind, object)),
-            _ => removals.add(removal),
+            _ => removals.add(Removal::new(
+                resource.address.join(section).join(handle.2),
+                (kind, parent.region),
+                object,
+                None,
+            )),
         }
     }
     Ok(())

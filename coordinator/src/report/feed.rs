@@ -42,6 +42,9 @@ impl<'a> Feed<'a> {
     }
 
     pub fn tell(&self, event: &Event) {
+        if self.announcer.is_silent() {
+            return;
+        }
         let (what, address, mut data) = match event {
             Event::Notice(text) => return self.announce(Topic::Run(self.stack), "notice", json!({"text": text})),
             Event::Started(address) => ("started", address, json!({})),

@@ -1,7 +1,5 @@
 //! A resource between Terraform's terms and ours, with the words that the mapping's rewrites are written in.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 use stackfleet_schemas::{Address, KindRef, kinds};
 
@@ -13,7 +11,7 @@ use super::{
 };
 use crate::{
     diagnostic::Span,
-    model::{Controls, Search, digest},
+    model::{Controls, Search, SmallMap, digest},
 };
 
 #[derive(Clone)]
@@ -25,7 +23,7 @@ pub struct Argument {
     pub value: Value,
 }
 
-pub type Arguments = BTreeMap<String, Argument>;
+pub type Arguments = SmallMap<String, Argument>;
 
 pub struct Draft {
     pub address: Address,

@@ -18,7 +18,7 @@ use super::{
     mapping::Mapping,
     value::{Entries, Marks, Object, Value},
 };
-use crate::diagnostic::Diagnostic;
+use crate::{diagnostic::Diagnostic, model::SmallMap};
 
 pub struct Instance {
     fields: Rc<Fields>,
@@ -26,7 +26,7 @@ pub struct Instance {
     mapping: Mapping,
     is_data: bool,
     /// The arguments as they were written.
-    given: Entries,
+    given: SmallMap<String, Value>,
     extra: Entries,
     /// Every resource that the block stands for.
     addresses: Vec<Address>,
@@ -60,7 +60,7 @@ impl Instance {
             type_name: draft.type_name.clone(),
             mapping,
             is_data: draft.search.is_some(),
-            given,
+            given: given.into_iter().collect(),
             extra: std::mem::take(&mut draft.attributes),
             addresses,
             needs: Marks { secret: false, needs },

@@ -88,13 +88,16 @@ fn lower_draft(lowering: &mut Lowering<'_>, names: &Names, draft: Draft) {
 
 /// A data source has no step of its own, so its readers come after whatever it needs.
 fn look_through_data_sources(resources: &mut BTreeMap<Address, Resource>) {
+    let is_source = |resource: &&Resource| resource.lookup.as_ref().is_some_and(|it| it.search.is_some());
+    let sources: HashMap<&Address, &Resource> =
+        resources.values().filter(is_source).map(|it| (&it.address, it)).collect();
     let mut additions = Vec::new();
     for resource in resources.values().filter(|resource| resource.lookup.as_ref().is_none_or(|it| it.search.is_some()))
     {
         let (mut needs, mut pending) = (BTreeSet::new(), resource.needs().collect_vec());
         let mut written = resource.written.clone();
         while let Some(need) = pending.pop() {
-            let source = resources.get(need).filter(|need| need.lookup.as_ref().is_some_and(|it| it.search.is_some()));
+            let source = sources.get(need).copied();
             pending.extend(source.into_iter().flat_map(Resource::needs).filter(|need| needs.insert((*need).clone())));
         }
         // An image that is chosen by a data source has been rewritten when that block has.
@@ -103,7 +106,9 @@ fn look_through_data_sources(resources: &mut BTreeMap<Address, Resource>) {
             let sources = read.filter_map(|(address, _)| resources.get(address)).filter(|it| it.lookup.is_some());
             *text = digest(&(&text, sources.map(|source| &source.fields).collect_vec()));
         }
-        additions.push((resource.address.clone(), needs, written));
+        if !needs.is_empty() || !written.is_empty() {
+            additions.push((resource.address.clone(), needs, written));
+        }
     }
     for (address, needs, written) in additions {
         resources.entry(address).and_modify(|resource| {

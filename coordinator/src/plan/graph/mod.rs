@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 use petgraph::{
     Direction::Incoming,
-    algo::{has_path_connecting, toposort},
+    algo::toposort,
     graph::{DiGraph, NodeIndex},
 };
 use stackfleet_schemas::{Address, KindRef, kind::Nature};
@@ -58,21 +58,36 @@ pub fn steps<'a>(
     let mut builder = Builder::build(recorder, removals, selected, true);
     builder.hold_back_for_blocked();
     let mut graph = builder.graph;
-    let order = toposort(&graph, None).unwrap_or_else(|cycle| {
-        recorder.view.fail(Diagnostic::new(
-            None,
-            format!("no order of steps can change `{}`; apply it in two parts", graph[cycle.node_id()].owners[0]),
-        ));
-        Vec::new()
-    });
-    let positions: HashMap<NodeIndex, usize> =
-        order.iter().enumerate().map(|(position, node)| (*node, position)).collect();
-    for node in &order {
-        graph[*node].after =
-            graph.neighbors_directed(*node, Incoming).map(|earlier| positions[&earlier]).sorted().dedup().collect();
+    let order = match toposort(&graph, None) {
+        Ok(order) => order,
+        Err(cycle) => {
+            let message =
+                format!("no order of steps can change `{}`; apply it in two parts", graph[cycle.node_id()].owners[0]);
+            recorder.view.fail(Diagnostic::new(None, message));
+            return Vec::new();
+        }
+    };
+    let mut positions = vec![0; order.len()];
+    order.iter().enumerate().for_each(|(position, node)| positions[node.index()] = position);
+    for node in order {
+        graph[node].after = graph
+            .neighbors_directed(node, Incoming)
+            .map(|earlier| positions[earlier.index()])
+            .sorted()
+            .dedup()
+            .collect();
     }
-    let mut steps = graph.into_nodes_edges().0.into_iter().map(|node| Some(node.weight)).collect_vec();
-    order.iter().filter_map(|node| steps[node.index()].take()).collect()
+    // In place: the steps are a large part of a run's memory.
+    let mut steps = graph.into_nodes_edges().0.into_iter().map(|node| node.weight).collect_vec();
+    for at in 0..steps.len() {
+        while let target = positions[at]
+            && target != at
+        {
+            steps.swap(at, target);
+            positions.swap(at, target);
+        }
+    }
+    steps
 }
 
 struct Builder<'p, 'a> {
@@ -108,7 +123,10 @@ impl<'p, 'a> Builder<'p, 'a> {
         let sweeps = builder.add_deletes(&removals, cascade);
         builder.order_deletes(&removals);
         builder.order_writes(&decisions, needs);
-        builder.order_by_scarcity(&decisions, &removals);
+        // Creates alone free nothing.
+        if builder.graph.node_weights().any(|step| !matches!(step.work, Work::Create { .. })) {
+            builder.order_by_scarcity(&decisions, &removals);
+        }
         decisions.iter().for_each(|decision| builder.move_off_deleted(decision));
         builder.order_sweeps(sweeps);
         retiring.for_each(|each| builder.add_retirement(each));
@@ -157,7 +175,12 @@ impl<'p, 'a> Builder<'p, 'a> {
 
     /// Orders two steps unless they already have the opposite order.
     fn prefer(&mut self, first: NodeIndex, second: NodeIndex) -> bool {
-        let possible = !has_path_connecting(&self.graph, second, first, None);
+        // petgraph's own search clears a flag for every step first, and this is asked for nearly every step.
+        let (mut reached, mut pending) = (HashSet::from([second]), vec![second]);
+        while let Some(node) = pending.pop().filter(|_| !reached.contains(&first)) {
+            pending.extend(self.graph.neighbors(node).filter(|later| reached.insert(*later)));
+        }
+        let possible = !reached.contains(&first);
         if possible {
             self.order(first, second);
         }

@@ -210,7 +210,7 @@ fn only_children(draft: &mut Draft, list: &str, link: &str, key: &[&str]) -> Res
     for block in draft.take_items(list)? {
         add_child(draft, draft.kind.name, block, (link, &parent), key)?;
     }
-    if let Some((name, stray)) = draft.arguments.first_key_value() {
+    if let Some((name, stray)) = draft.arguments.iter().next() {
         bail!(stray.span => "`{}` has no argument `{name}` that is supported", draft.type_name);
     }
     draft.attributes.insert("id".to_owned(), parent);
