@@ -61,8 +61,11 @@ def cpu_seconds(pids: list[int]) -> float:
     return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
 
 
-def resident_megabytes(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+def resident_megabytes(pid: int) -> tuple[float, float]:
+    """All of it, and the part that is not the program's file, which processes share."""
+    _, resident, shared, *_ = map(int, Path(f"/proc/{pid}/statm").read_text().split())
+    megabytes = os.sysconf("SC_PAGE_SIZE") / 1e6
+    return resident * megabytes, (resident - shared) * megabytes
 
 
 def write_config(folder: Path, syntax: str, resources: int) -> None:
@@ -109,15 +112,17 @@ class Benchmark:
             closing(Fleet(self.binary, self.scratch / "idle", environment)) as fleet,
         ):
             helps = [measure([str(self.binary), "--help"], environment).wall for _ in range(51)]
-            largest = max(resident_megabytes(fleet.processes[agent].pid) for agent in AGENTS)
-        print(f"`--help`: {statistics.median(helps) * 1000:.1f} ms. The largest idle agent: {largest:.1f} MB.\n")
+            resident, own = max(resident_megabytes(fleet.processes[agent].pid) for agent in AGENTS)
+        print(f"`--help`: {statistics.median(helps) * 1000:.1f} ms.")
+        print(f"The largest idle agent: {resident:.1f} MB resident, of which {own:.1f} MB are its own.\n")
 
-    def row(self, resources: int, syntax: str, mode: str) -> None:
+    def row(self, resources: int, syntax: str, mode: str, parallelism: int) -> None:
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         config = folder / "tenants"
         self.aside.submit(write_config, config, syntax, resources).result()
         with ExitStack() as running:
             responder, environment = running.enter_context(empty_cloud(self.responder, folder))
+            environment["STACKFLEET_PARALLELISM"] = str(parallelism)
             others: list[list[int]] = [[], [], [responder]]
             works = {"first apply": ["apply", "--auto-approve"], "no-change plan": ["plan", "--detailed-exitcode"]}
             if mode == "fleet":
@@ -151,6 +156,7 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000], metavar="RESOURCES")
     parser.add_argument("--syntaxes", nargs="+", choices=["yaml", "hcl"], default=["yaml", "hcl"])
     parser.add_argument("--modes", nargs="+", choices=["in-process", "fleet"], default=["in-process", "fleet"])
+    parser.add_argument("--parallelism", type=int, default=8, help="calls at once, per service")
     arguments = parser.parse_args()
 
     def built(package: str, given: Path | None) -> Path:
@@ -164,7 +170,7 @@ def main() -> None:
         benchmark.at_rest()
         print(COLUMNS, "|---" * (COLUMNS.count("|") - 1) + "|", sep="\n")
         for row in itertools.product(arguments.sizes, arguments.syntaxes, arguments.modes):
-            benchmark.row(*row)
+            benchmark.row(*row, arguments.parallelism)
 
 
 if __name__ == "__main__":
