@@ -6,7 +6,7 @@ use clap::{ArgAction, Args, Parser, Subcommand};
 use stackfleet_schemas::{Address, Agent};
 
 use crate::{
-    commands::{ledger::LedgerCommand, runs::RunsArgs, setup::FleetCommand},
+    commands::{graph::GraphArgs, ledger::LedgerCommand, runs::RunsArgs, setup::FleetCommand},
     import::Filter,
     load::Variables,
     report::Document,
@@ -29,6 +29,8 @@ pub enum Command {
     Validate(ConfigArgs),
     /// Print a config with its variables, expressions and repetitions written out
     Render(ConfigArgs),
+    /// Print a config's dependencies, or its networks, as DOT or Mermaid
+    Graph(GraphArgs),
     /// Show what an apply would change
     Plan(PlanArgs),
     /// Make the cloud match a config, or a saved plan
@@ -101,9 +103,9 @@ pub struct RunArgs {
     /// Print one JSON document
     #[arg(long)]
     pub json: bool,
-    /// Also write the result as HTML or Markdown, by the file's ending
+    /// Also write the result as HTML or Markdown, by the file's ending; may be repeated
     #[arg(long, value_name = "FILE")]
-    pub report: Option<Document>,
+    pub report: Vec<Document>,
 }
 
 #[derive(Args)]

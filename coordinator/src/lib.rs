@@ -58,6 +58,7 @@ fn run(matches: &ArgMatches) -> anyhow::Result<Exit> {
         Command::Agent { .. } | Command::Watch(_) => Role::Daemon(name),
         Command::Validate(_)
         | Command::Render(_)
+        | Command::Graph(_)
         | Command::Keygen { .. }
         | Command::Completions { .. }
         | Command::ManPages { .. } => Role::Offline,

@@ -18,7 +18,7 @@ use crate::{
     execute::{self, Run},
     ledger::{Record, Writer, history::PastRun, unix_time},
     plan::Plan,
-    report::{self, Feed, Outcome, Progress},
+    report::{self, Document, Feed, Outcome, Progress},
     settings::Settings,
 };
 
@@ -55,7 +55,8 @@ async fn run(args: &RunArgs, settings: &Settings, job: Job, consent: Consent<'_>
         let (outcome, result) = carry_out(command, &session, &job, &plan, writer, super::stop_signal()?).await;
         // An error before the first step leaves nothing to report but itself.
         if result.is_ok() || outcome.has_begun() {
-            outcome.publish(args.json, args.report.as_ref())?;
+            outcome.publish(args.json)?;
+            Document::write_all(&args.report, || outcome.account(&job.config.desired, &session.ledger))?;
         }
         result.map(|()| if outcome.succeeded() { Exit::Success } else { Exit::Failure })
     })
@@ -139,7 +140,12 @@ pub(super) async fn carry_out<'a>(
     }
     let outcome = progress.finish(result.as_ref().cloned().unwrap_or_default());
     if result.is_ok() || outcome.has_begun() {
-        let run = PastRun::new(command, started_at, result.is_ok() && outcome.succeeded(), outcome.account());
+        let run = PastRun::new(
+            command,
+            started_at,
+            result.is_ok() && outcome.succeeded(),
+            outcome.account(&job.config.desired, ledger),
+        );
         if let Err(error) = writer.remember(run).await {
             report::notice(&format!("This run is missing from `stackfleet runs`: {error:#}"));
         }

@@ -3,6 +3,7 @@
 mod apply;
 mod events;
 mod fleet;
+pub mod graph;
 mod import;
 mod inventory;
 pub mod ledger;
@@ -29,7 +30,7 @@ use crate::{
     Exit,
     cli::{Cli, Command, ConfigArgs, PlanArgs},
     load::{self, Config},
-    report::{self, Outcome},
+    report::{self, Document, Outcome},
     settings::Settings,
 };
 
@@ -38,6 +39,7 @@ pub async fn run(cli: Cli) -> anyhow::Result<Exit> {
     match &cli.command {
         Command::Validate(config) => validate(config),
         Command::Render(config) => report::print(&load_nonempty(config)?.render()?).map(|()| Exit::Success),
+        Command::Graph(args) => graph::graph(args),
         Command::Output(args) => output::output(args, &settings()?).await,
         Command::Inventory(args) => inventory::inventory(args, &settings()?).await,
         Command::Plan(args) => plan(args, &settings()?).await,
@@ -90,7 +92,8 @@ async fn plan(args: &PlanArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let plan = session.plan(&job).await?;
 
     let outcome = Outcome::planned(&job.config.origin.stack, &plan);
-    outcome.publish(args.run.json, args.run.report.as_ref())?;
+    outcome.publish(args.run.json)?;
+    Document::write_all(&args.run.report, || outcome.account(&job.config.desired, &session.ledger))?;
     let blocked = plan.changes.values().filter(|change| !change.blockers.is_empty()).count();
     if let Some(path) = &args.out {
         saved_plan::save(path, job, &plan, &session)?;

@@ -26,7 +26,7 @@ pub struct RunsArgs {
     json: bool,
     /// Also write the run's report as HTML or Markdown, by the file's ending
     #[arg(long, value_name = "FILE", requires = "show")]
-    report: Option<Document>,
+    report: Vec<Document>,
 }
 
 pub async fn run(args: &RunsArgs, settings: &Settings) -> anyhow::Result<Exit> {
@@ -36,12 +36,12 @@ pub async fn run(args: &RunsArgs, settings: &Settings) -> anyhow::Result<Exit> {
         Some(id) => {
             let run = runs.iter().rfind(|run| run.id == id);
             let run = run.with_context(|| format!("`{stack}` has no run {id}; its last {RUNS_KEPT} are kept"))?;
-            args.report.iter().try_for_each(|document| document.write(&run.report))?;
-            if args.json { format!("{:#}\n", document(run, "report", &run.report)) } else { page(run)? }
+            Document::write_all(&args.report, || run.report.clone())?;
+            if args.json { report::json_text(&document(run, "report", &run.report)) } else { page(run)? }
         }
         None if args.json => {
             let runs = runs.iter().rev().map(|run| document(run, "summary", &run.report["summary"]));
-            format!("{:#}\n", json!({"stack": stack, "runs": runs.collect::<Json>()}))
+            report::json_text(&json!({"stack": stack, "runs": runs.collect::<Json>()}))
         }
         None => {
             let row = |run: &PastRun| {

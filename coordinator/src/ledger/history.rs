@@ -48,9 +48,14 @@ impl PastRun {
             if packed.len() <= LARGEST {
                 return Ok(packed);
             }
+            if self.report.as_object_mut().and_then(|report| report.remove("topology")).is_some() {
+                continue;
+            }
             let changes = self.report["changes"].as_array_mut().filter(|changes| !changes.is_empty());
             let changes = changes.context("its report is too large")?;
-            changes.sort_by_key(|change| change["status"] == "done");
+            changes.sort_by_key(|change| {
+                (change["error"].is_null(), change["data_loss"].is_null(), change["status"] == "done")
+            });
             self.omitted += changes.drain(changes.len() / 2..).count();
         }
     }

@@ -1,67 +1,68 @@
-//! `--report FILE`: a plan or a run as Markdown or as one HTML page.
+//! `--report FILE`: a plan or a run as Markdown or as one HTML page. And a past run for a terminal.
 
-use std::{fs, path::PathBuf, str::FromStr};
+use std::{collections::HashMap, fs, path::PathBuf, str::FromStr};
 
 use anyhow::Context;
-use minijinja::{Environment, value::Serde};
-use stackfleet_schemas::{Json, json};
+use stackfleet_schemas::Json;
 
-use super::{Outcome, printable, text};
-
-/// A name, whose ending turns HTML escaping on or off, and a source.
-type Template = (&'static str, &'static str);
-
-const MARKDOWN: Template = ("report.md", include_str!("report.md"));
+use super::{account::Account, html, markdown};
 
 #[derive(Clone)]
 pub struct Document {
     path: PathBuf,
-    template: Template,
+    is_html: bool,
 }
 
 impl FromStr for Document {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let template = match text.rsplit_once('.').map(|(_, ending)| ending.to_lowercase()).as_deref() {
-            Some("html" | "htm") => ("report.html", include_str!("report.html")),
-            Some("md" | "markdown") => MARKDOWN,
+        let is_html = match text.rsplit_once('.').map(|(_, ending)| ending.to_lowercase()).as_deref() {
+            Some("html" | "htm") => true,
+            Some("md" | "markdown") => false,
             _ => return Err("the file's name must end in .html or .md"),
         };
-        Ok(Self { path: text.into(), template })
-    }
-}
-
-impl Outcome<'_> {
-    /// All that a document is made from. Past runs are stored as this, so it may gain keys but not lose any.
-    pub fn account(&self) -> Json {
-        let mut account = self.json();
-        account["headline"] = self.headline().into();
-        for (document, change) in
-            account["changes"].as_array_mut().into_iter().flatten().zip(self.plan.changes.values())
-        {
-            document["symbol"] = json!(text::symbol(change.action).0);
-            document["fields"] = change.fields.iter().map(text::field_line).collect::<Json>();
+        let path = PathBuf::from(text);
+        // Better now than after the apply.
+        match path.parent().is_some_and(|folder| folder.as_os_str().is_empty() || folder.is_dir()) {
+            true => Ok(Self { path, is_html }),
+            false => Err("its folder does not exist"),
         }
-        account
     }
 }
 
 impl Document {
-    pub fn write(&self, account: &Json) -> anyhow::Result<()> {
-        let page = render(self.template, account)?;
-        fs::write(&self.path, page + "\n").with_context(|| format!("cannot write {}", self.path.display()))
+    /// `account` is not made unless there is a document to write.
+    pub fn write_all(documents: &[Self], account: impl FnOnce() -> Json) -> anyhow::Result<()> {
+        if documents.is_empty() {
+            return Ok(());
+        }
+        let account = Account::read(account())?;
+        documents.iter().try_for_each(|Self { path, is_html }| {
+            let text = if *is_html { html::render(&account)? } else { markdown::render(&account) };
+            fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+        })
     }
 
-    /// The Markdown without its fence.
+    /// Every change, with each cause of failure written out once.
     pub fn as_text(account: &Json) -> anyhow::Result<String> {
-        Ok(render(MARKDOWN, account)?.trim_start_matches("```diff\n# ").trim_end_matches("```").to_owned())
+        let account = Account::read(account.clone())?;
+        let causes = account.causes();
+        let repeats = causes.iter().flat_map(|it| it.failed[1..].iter().map(|entry| (&entry.address, it.failed[0])));
+        let repeats: HashMap<_, _> = repeats.collect();
+        let mut lines = vec![account.headline.clone()];
+        for entry in &account.changes {
+            lines.push(entry.title());
+            lines.extend(entry.fields.iter().map(|field| format!("    {field}")));
+            let trouble = match (repeats.get(&entry.address), &entry.error) {
+                (Some(first), _) => vec![format!("in the same way as {}", first.address)],
+                (None, Some(error)) => error.lines().map(str::to_owned).collect(),
+                (None, None) => entry.because.iter().map(|cause| format!("skipped because of {cause}")).collect(),
+            };
+            lines.extend(entry.alerts().chain(trouble).map(|line| format!("!   {line}")));
+        }
+        lines.extend(account.warnings.iter().map(|warning| format!("! {warning}")));
+        lines.extend(account.drift.iter().map(|each| format!("! drift in {}: {}", each.address, each.text)));
+        Ok(lines.join("\n") + "\n")
     }
-}
-
-fn render((name, source): Template, account: &Json) -> anyhow::Result<String> {
-    let mut environment = Environment::new();
-    // With no line break in it, a name cannot close the Markdown's fence.
-    environment.add_filter("line", |text: &str| printable(text));
-    Ok(environment.render_named_str(name, source, Serde(account))?)
 }

@@ -1,22 +1,37 @@
 //! Step five: telling people and programs. Data goes to stdout, and all else to stderr.
 
+mod account;
+mod atlas;
+mod by_kind;
+mod causes;
+mod critical_path;
 mod document;
 mod feed;
+mod graph;
+mod html;
 mod json;
+mod markdown;
 mod progress;
+mod repeats;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
+mod topology;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     io::{ErrorKind, Write},
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
 
+pub use atlas::Atlas;
 pub use document::Document;
 pub use feed::Feed;
+pub use graph::{Graph, GraphFormat};
 pub use progress::Progress;
+pub use repeats::{fold_repeats, list_repeats};
 use serde::Serialize;
 use stackfleet_schemas::{
     Address, Json,
@@ -41,8 +56,17 @@ pub struct Outcome<'a> {
 struct RunRecord {
     /// Each change's status, and its object's ID.
     results: BTreeMap<Address, (Status, Option<String>)>,
+    spans: HashMap<Address, Span>,
     elapsed: Duration,
     outputs: Terms,
+}
+
+/// From a change's first task to its last result, measured from the run's start.
+struct Span {
+    start: Duration,
+    end: Duration,
+    /// How many changes had ended before it.
+    rank: usize,
 }
 
 #[derive(Default, Serialize)]
@@ -103,10 +127,19 @@ impl<'a> Outcome<'a> {
         self.done().count() == self.plan.changes.len()
     }
 
-    pub fn publish(&self, as_json: bool, document: Option<&Document>) -> anyhow::Result<()> {
-        print(&if as_json { format!("{:#}\n", self.json()) } else { self.text() })?;
-        document.map_or(Ok(()), |document| document.write(&self.account()))
+    pub fn publish(&self, as_json: bool) -> anyhow::Result<()> {
+        print(&if as_json { json_text(&self.json()) } else { self.text() })
     }
+}
+
+/// Indented JSON with the same meaning, and none of the characters that JSON allows and a terminal obeys.
+pub fn json_text(value: &Json) -> String {
+    let text = format!("{value:#}\n");
+    let is_raw = |c: char| c != '\n' && steers(c);
+    if !text.contains(is_raw) {
+        return text;
+    }
+    text.chars().map(|c| if is_raw(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() }).collect()
 }
 
 /// The outputs as they may be shown.
@@ -157,7 +190,6 @@ pub fn error(error: &anyhow::Error) {
 
 /// Text from a config or a cloud, unable to steer a terminal.
 pub fn printable(text: &str) -> String {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().fold(String::new(), |mut shown, c| {
         if steers(c) {
             shown.extend(c.escape_default())
@@ -166,6 +198,15 @@ pub fn printable(text: &str) -> String {
         }
         shown
     })
+}
+
+fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// At most `longest` characters, and a mark if there were more.
+fn cut(text: &str, longest: usize) -> String {
+    text.char_indices().nth(longest).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 pub fn counted(count: usize, noun: &str) -> String {

@@ -1,7 +1,7 @@
 //! An apply as it happens: a live bar on a terminal, a line per change elsewhere.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, HashSet},
     io::IsTerminal,
     time::{Duration, Instant},
 };
@@ -13,7 +13,7 @@ use stackfleet_schemas::{
     event::{Event, Status},
 };
 
-use super::{Outcome, RunRecord, notice, printable};
+use super::{Outcome, RunRecord, Span, causes::gist, notice, printable};
 use crate::{model::Terms, plan::Plan};
 
 pub struct Progress<'a> {
@@ -21,7 +21,10 @@ pub struct Progress<'a> {
     plan: &'a Plan,
     began: Instant,
     bar: Option<ProgressBar>,
-    running: BTreeSet<Address>,
+    /// When each began.
+    running: BTreeMap<Address, Duration>,
+    /// The gists of the failures so far.
+    told: HashSet<String>,
     record: RunRecord,
 }
 
@@ -35,12 +38,15 @@ impl<'a> Progress<'a> {
             bar.enable_steady_tick(Duration::from_millis(200));
             bar
         });
-        Self { stack, plan, began: Instant::now(), bar, running: BTreeSet::new(), record: RunRecord::default() }
+        let (running, told, record) = Default::default();
+        Self { stack, plan, began: Instant::now(), bar, running, told, record }
     }
 
     pub fn show(&mut self, event: Event) {
         match event {
-            Event::Started(address) => drop(self.running.insert(address)),
+            Event::Started(address) => {
+                self.running.entry(address).or_insert(self.began.elapsed());
+            }
             Event::Notice(notice) => self.say(&notice),
             Event::Finished { address, id, status } => {
                 let count = format!("[{}/{}]", self.record.results.len() + 1, self.plan.changes.len());
@@ -48,18 +54,23 @@ impl<'a> Progress<'a> {
                     (Status::Done, Some(change)) if self.bar.is_none() => {
                         self.say(&format!("{count} {} {address}", change.action.words().1))
                     }
-                    (Status::Failed { error } | Status::Unknown { error }, _) => {
+                    (Status::Failed { error } | Status::Unknown { error }, _)
+                        if self.told.insert(gist(&address, error)) =>
+                    {
                         self.say(&format!("{count} failed {address}: {}", error.lines().next().unwrap_or_default()))
                     }
                     _ => {}
                 }
-                self.running.remove(&address);
+                if let Some(start) = self.running.remove(&address) {
+                    let span = Span { start, end: self.began.elapsed(), rank: self.record.results.len() };
+                    self.record.spans.insert(address.clone(), span);
+                }
                 self.record.results.insert(address, (status, id));
             }
         }
         if let Some(bar) = &self.bar {
             bar.set_position(self.record.results.len() as u64);
-            bar.set_message(printable(&self.running.iter().take(4).join(", ")));
+            bar.set_message(printable(&self.running.keys().take(4).join(", ")));
         }
     }
 

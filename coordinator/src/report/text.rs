@@ -7,7 +7,7 @@ use stackfleet_schemas::{
     event::{Action, Status},
 };
 
-use super::{Outcome, RunRecord, counted, printable};
+use super::{Outcome, RunRecord, account::Account, by_kind::ByKind, counted, cut, printable};
 use crate::plan::{Change, FieldChange, Refusal, Shown};
 
 pub const RED: Style = AnsiColor::Red.on_default();
@@ -18,6 +18,8 @@ const PLAIN: Style = Style::new();
 
 /// Longer values are cut; `--json` has them whole.
 const LONGEST_VALUE: usize = 400;
+/// With more changes than this, a plan opens with a summary.
+const LARGE_PLAN: usize = 20;
 
 #[derive(Default)]
 struct Page(String);
@@ -87,7 +89,31 @@ impl Outcome<'_> {
         }
     }
 
+    fn overview(&self, page: &mut Page) {
+        let kinds = ByKind::new(self.plan.changes.values().map(|change| (change.kind.name, change.action.words().0)));
+        let width = kinds.cells().map(|(kind, _)| kind.len()).max().unwrap_or_default();
+        for (row, (kind, cells)) in kinds.cells().enumerate() {
+            let line = format!("{kind:width$}{}", cells.iter().map(|cell| format!("{cell:>9}")).join(""));
+            page.line(if row == 0 { PLAIN.bold() } else { PLAIN }, line.trim_end());
+        }
+        page.gap();
+        self.losses(page);
+        page.gap();
+    }
+
+    fn losses(&self, page: &mut Page) {
+        let losses = self.plan.changes.iter().filter(|(_, change)| change.data_loss.is_some());
+        let losses = losses.map(|(address, _)| address).collect_vec();
+        if !losses.is_empty() {
+            page.line(RED.bold(), format!("Data loss in {}: {}.", counted(losses.len(), "change"), some_of(&losses)));
+        }
+    }
+
     fn changes(&self, page: &mut Page) {
+        let is_large = self.plan.changes.len() > LARGE_PLAN;
+        if is_large {
+            self.overview(page);
+        }
         let held = self.plan.steps.iter().filter_map(|step| match &step.refusal {
             Some(Refusal::HeldFor(blocked)) => Some(step.owners.iter().map(move |owner| (owner, blocked))),
             _ => None,
@@ -109,41 +135,44 @@ impl Outcome<'_> {
         }
         page.gap();
         self.plan.warnings.iter().for_each(|warning| page.line(YELLOW, format!("Warning: {warning}.")));
-        self.plan.notes.iter().for_each(|(address, note)| page.line(PLAIN, format!("Note: {address}: {note}.")));
-        for address in &self.plan.unsettled {
-            page.line(
-                PLAIN,
-                format!("Note: {address}: an earlier run's create may still be running; an apply waits for it first."),
-            );
+        let unsettled = "an earlier run's create may still be running; an apply waits for it first";
+        let notes = self.plan.notes.iter().map(|(address, note)| (note.as_str(), address));
+        let notes = notes.chain(self.plan.unsettled.iter().map(|address| (unsettled, address))).into_group_map();
+        for (note, addresses) in notes.into_iter().sorted() {
+            page.line(PLAIN, format!("Note: {}: {note}.", some_of(&addresses)));
+        }
+        // The opening has scrolled away by the time that the question is asked.
+        if is_large {
+            self.losses(page);
         }
     }
 
     /// Each cause once, with what it failed and what that made us skip.
     fn results(&self, page: &mut Page, run: &RunRecord) {
-        let skipped = run.results.iter().filter_map(|(address, (status, _))| match status {
-            Status::Skipped { because } => Some((because.as_ref(), address)),
-            _ => None,
-        });
-        let skipped = skipped.into_group_map();
-        for (address, (status, _)) in &run.results {
-            let (heading, error) = match status {
-                Status::Failed { error } => ("Failed", error),
-                Status::Unknown { error } => ("Outcome unknown, until the next run looks", error),
-                Status::Done | Status::Skipped { .. } => continue,
-            };
-            page.gap();
-            page.line(RED.bold(), format!("{heading}: {} {address}", self.plan.changes[address].action));
-            error.lines().for_each(|line| page.line(PLAIN, format!("  {line}")));
-            skipped
-                .get(&Some(address))
-                .into_iter()
-                .flatten()
-                .for_each(|dependent| page.line(PLAIN, format!("  skipped {dependent}")));
+        if self.succeeded() {
+            return;
         }
-        if let Some(unstarted) = skipped.get(&None) {
+        for cause in Account::read(self.json()).iter().flat_map(Account::causes) {
             page.gap();
-            page.line(YELLOW, format!("Stopped before {} began.", counted(unstarted.len(), "change")));
+            page.line(RED.bold(), cause.heading());
+            cause
+                .error()
+                .map(str::to_owned)
+                .chain(cause.victims())
+                .for_each(|line| page.line(PLAIN, format!("  {line}")));
         }
+        let unstarted = run.results.values().filter(|(status, _)| *status == Status::Skipped { because: None }).count();
+        if unstarted > 0 {
+            page.gap();
+            page.line(YELLOW, format!("Stopped before {} began.", counted(unstarted, "change")));
+        }
+    }
+}
+
+fn some_of(addresses: &[&Address]) -> String {
+    match addresses.split_at_checked(3) {
+        Some((named, rest)) if rest.len() > 1 => format!("{} and {} more", named.iter().join(", "), rest.len()),
+        _ => addresses.iter().join(", "),
     }
 }
 
@@ -175,11 +204,11 @@ fn write_change(page: &mut Page, address: &Address, change: &Change) {
     change.blockers.iter().for_each(|blocker| page.line(RED.bold(), format!("      blocked by {blocker}")));
 }
 
+pub(super) fn shortened(shown: &Shown) -> String {
+    cut(&shown.text, LONGEST_VALUE)
+}
+
 pub(super) fn field_line(field: &FieldChange) -> String {
-    let cut = |shown: &Shown| match shown.text.char_indices().nth(LONGEST_VALUE) {
-        Some((end, _)) => format!("{}…", &shown.text[..end]),
-        None => shown.text.clone(),
-    };
-    let values = field.before.iter().chain(&field.after).map(cut).join(" -> ");
+    let values = field.before.iter().chain(&field.after).map(shortened).join(" -> ");
     format!("{}: {values}{}", field.name, if field.forces_replacement { "  (cannot change in place)" } else { "" })
 }
