@@ -31,7 +31,7 @@ def test_exit_codes_and_the_json_document(stack):
 @pytest.mark.both_modes
 def test_a_failure_skips_its_dependents_and_the_report_names_the_cause(stack, cloud):
     stack.write(TWO % 99999)
-    report = stack.run("apply", "--auto-approve", "--report", "run.md", code=1).stdout.split("Plan for")[1]
+    report = stack.run("apply", "--auto-approve", "--report", "run.md", "--report", "run.html", code=1).stdout.split("Plan for")[1]
     for expected in (
         "Failed: create networks.a",
         "Requested MTU is too big",
@@ -40,6 +40,9 @@ def test_a_failure_skips_its_dependents_and_the_report_names_the_cause(stack, cl
     ):
         assert expected in report
     assert "Requested MTU is too big" in (stack.folder / "run.md").read_text()
+    path = stack.run("runs", "--show", str(stack.run("runs", "--json").json["runs"][0]["id"]), "--json")
+    assert [address.split(".")[0] for address in path.json["report"]["critical_path"]] == ["projects", "networks"]
+    assert 'class="failed' in (stack.folder / "run.html").read_text().split('id="timeline"')[1].split("</section>")[0]
     assert cloud.names("networks") == ["b", "public"]
     assert stack.apply(TWO % 1400).counts == {"create": 2}
 

@@ -16,7 +16,7 @@ use crate::{
     Exit,
     cli::{ApplyArgs, DestroyArgs, RunArgs},
     execute::{self, Run},
-    ledger::{Record, Writer, history::PastRun, unix_time},
+    ledger::{Record, Writer, unix_time},
     plan::Plan,
     report::{self, Document, Feed, Outcome, Progress},
     settings::Settings,
@@ -140,12 +140,8 @@ pub(super) async fn carry_out<'a>(
     }
     let outcome = progress.finish(result.as_ref().cloned().unwrap_or_default());
     if result.is_ok() || outcome.has_begun() {
-        let run = PastRun::new(
-            command,
-            started_at,
-            result.is_ok() && outcome.succeeded(),
-            outcome.account(&job.config.desired, ledger),
-        );
+        let succeeded = result.is_ok() && outcome.succeeded();
+        let run = outcome.past_run(command, started_at, succeeded, &job.config.desired, ledger);
         if let Err(error) = writer.remember(run).await {
             report::notice(&format!("This run is missing from `stackfleet runs`: {error:#}"));
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Context;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use stackfleet_schemas::{
     Address, Json,
@@ -16,7 +17,14 @@ use super::{
     printable, text,
     topology::{Diagrams, Topology},
 };
-use crate::{ledger::Ledger, model::Desired, plan::FieldChange};
+use crate::{
+    ledger::{Ledger, history::PastRun},
+    model::Desired,
+    plan::{Change, FieldChange},
+};
+
+/// About as many changes as fit in a stored run.
+const MOST_IN_HISTORY: usize = 10_000;
 
 /// An account as it is read back, with all of its text safe to print. Earlier releases' lack some keys.
 #[derive(Default, Serialize, Deserialize)]
@@ -75,12 +83,36 @@ pub struct Remark {
 
 impl Outcome<'_> {
     pub fn account(&self, desired: &Desired, ledger: &Ledger) -> Json {
-        let atlas = &Atlas::of_plan(desired, ledger, self.plan);
-        let mut account = self.json();
-        account["headline"] = self.headline().into();
-        for (document, (address, change)) in
-            account["changes"].as_array_mut().into_iter().flatten().zip(&self.plan.changes)
-        {
+        self.account_of(self.plan.changes.iter(), &Atlas::of_plan(desired, ledger, self.plan))
+    }
+
+    /// What the history keeps. Of a run too large for it, only the changes that matter most are even described.
+    pub fn past_run(
+        &self,
+        command: &str,
+        started_at: u64,
+        succeeded: bool,
+        desired: &Desired,
+        ledger: &Ledger,
+    ) -> PastRun {
+        let omitted = self.plan.changes.len().saturating_sub(MOST_IN_HISTORY);
+        let account = if omitted == 0 {
+            self.account(desired, ledger)
+        } else {
+            let worst_first = self.plan.changes.iter().sorted_by_cached_key(|(address, change)| {
+                let state = self.state(address);
+                (state != Some("failed"), change.data_loss.is_none(), state != Some("skipped"))
+            });
+            self.account_of(worst_first.take(MOST_IN_HISTORY).sorted_by_key(|(address, _)| *address), &Atlas::default())
+        };
+        let mut run = PastRun::new(command, started_at, succeeded, account);
+        run.omitted = omitted;
+        run
+    }
+
+    fn account_of<'c>(&self, changes: impl Iterator<Item = (&'c Address, &'c Change)>, atlas: &Atlas<'_>) -> Json {
+        let describe = |(address, change): (&Address, &Change)| {
+            let mut document = self.change(address, change);
             document["symbol"] = json!(text::symbol(change.action).0);
             document["fields"] = change.fields.iter().map(text::field_line).collect::<Json>();
             document["project"] = json!(atlas.project_at(address));
@@ -90,7 +122,10 @@ impl Outcome<'_> {
             if let Some(span) = self.run.as_ref().and_then(|run| run.spans.get(address)) {
                 document["span_ms"] = json!([span.start, span.end].map(|time| time.as_millis() as u64));
             }
-        }
+            document
+        };
+        let mut account = self.json_with(changes.map(describe).collect());
+        account["headline"] = self.headline().into();
         if let Some(run) = &self.run {
             account["critical_path"] = critical_path(self.plan, run).iter().map(ToString::to_string).collect();
         }

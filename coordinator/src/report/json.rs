@@ -7,20 +7,26 @@ use crate::plan::{Change, FieldChange, Shown};
 
 impl Outcome<'_> {
     pub(super) fn json(&self) -> Json {
+        self.json_with(self.plan.changes.iter().map(|(address, change)| self.change(address, change)).collect())
+    }
+
+    pub(super) fn json_with(&self, changes: Json) -> Json {
         let plan = self.plan;
         let drift = plan.drift.iter().map(|each| json!({"address": each.parent.to_string(), "kind": each.kind, "id": each.id, "description": each.description}));
-        json!({
+        let mut document = json!({
             "stack": self.stack,
             "summary": self.summary(),
-            "changes": plan.changes.iter().map(|(address, change)| self.change(address, change)).collect::<Json>(),
             "warnings": plan.warnings,
             "outputs": self.outputs(),
             "drift": drift.collect::<Json>(),
             "notes": plan.notes.iter().map(|(address, note)| json!({"address": address.to_string(), "note": note})).collect::<Json>(),
-        })
+        });
+        // `json!` would copy them.
+        document["changes"] = changes;
+        document
     }
 
-    fn change(&self, address: &Address, change: &Change) -> Json {
+    pub(super) fn change(&self, address: &Address, change: &Change) -> Json {
         let side = |pick: fn(&FieldChange) -> &Option<Shown>| -> Json {
             change.fields.iter().filter_map(|field| Some((field.name, pick(field).as_ref()?.value.clone()))).collect()
         };

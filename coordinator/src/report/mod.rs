@@ -12,7 +12,6 @@ mod html;
 mod json;
 mod markdown;
 mod progress;
-mod repeats;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -31,7 +30,6 @@ pub use document::Document;
 pub use feed::Feed;
 pub use graph::{Graph, GraphFormat};
 pub use progress::Progress;
-pub use repeats::{fold_repeats, list_repeats};
 use serde::Serialize;
 use stackfleet_schemas::{
     Address, Json,

@@ -3,7 +3,6 @@ use stackfleet_schemas::{json, kinds};
 
 use super::{account::Account, topology::Topology, *};
 use crate::{
-    diagnostic::Diagnostic,
     ledger::Ledger,
     load::tests::load_files,
     model::Desired,
@@ -176,13 +175,12 @@ fn a_graph_quotes_names_and_narrows_to_what_a_target_needs() {
 }
 
 #[test]
-fn only_many_like_errors_are_folded() {
-    let missing = |name: String| Diagnostic::new(None, format!("there is no flavor `{name}`"));
-    assert_eq!(fold_repeats(numbered("f", 3).map(missing).collect()).len(), 3);
-    let folded = fold_repeats(numbered("f", 400).map(missing).chain([Diagnostic::new(None, "unlike")]).collect());
-    let [(first, others), _] = &folded[..] else { panic!() };
-    let listed = list_repeats(first, others, |other| other.message.clone()).unwrap();
-    assert!(
-        listed.starts_with("and 399 more like it, such as:\nthere is no flavor `f1`\n") && listed.lines().count() == 9
-    );
+fn the_history_keeps_the_worst_of_a_huge_run_and_counts_the_rest() {
+    let mut huge = plan(Action::Create, numbered("n", 10_005));
+    huge.changes.extend(plan(Action::Delete, numbered("z", 1)).changes);
+    let outcome = ran(&huge, |name| if name == "n9999" { Status::Failed { error: "no".into() } } else { Status::Done });
+    let run = outcome.past_run("apply", 0, false, &Desired::default(), &Ledger::default());
+    let account = Account::read(run.report).unwrap();
+    let last = account.changes.iter().rev().take(2).map(|entry| entry.address.as_str()).collect::<Vec<_>>();
+    assert_eq!((run.omitted, account.omitted(), last), (6, 6, vec!["networks.z0", "networks.n9999"]));
 }

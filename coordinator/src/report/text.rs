@@ -152,7 +152,9 @@ impl Outcome<'_> {
         if self.succeeded() {
             return;
         }
-        for cause in Account::read(self.json()).iter().flat_map(Account::causes) {
+        let undone = self.plan.changes.iter().filter(|(address, _)| self.status(address) != Some(&Status::Done));
+        let undone = self.json_with(undone.map(|(address, change)| self.change(address, change)).collect());
+        for cause in Account::read(undone).iter().flat_map(Account::causes) {
             page.gap();
             page.line(RED.bold(), cause.heading());
             cause

@@ -90,6 +90,6 @@ impl<'a> Lane<'a> {
 }
 
 fn seconds(milliseconds: u64) -> String {
-    let decimals = if milliseconds < 10_000 { 2 } else { 0 };
+    let decimals = if milliseconds < 10_000 { 2 } else { 1 };
     format!("{:.decimals$} s", milliseconds as f64 / 1000.0)
 }
