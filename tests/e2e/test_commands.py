@@ -31,7 +31,9 @@ def test_exit_codes_and_the_json_document(stack):
 @pytest.mark.both_modes
 def test_a_failure_skips_its_dependents_and_the_report_names_the_cause(stack, cloud):
     stack.write(TWO % 99999)
-    report = stack.run("apply", "--auto-approve", "--report", "run.md", "--report", "run.html", code=1).stdout.split("Plan for")[1]
+    report = stack.run("apply", "--auto-approve", "--report", "run.md", "--report", "run.html", code=1).stdout.split(
+        "Plan for"
+    )[1]
     for expected in (
         "Failed: create networks.a",
         "Requested MTU is too big",

@@ -3,7 +3,7 @@
 use std::{net::IpAddr, path::PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
-use async_nats::{ConnectOptions, Event, ServerAddr, ServerError, jetstream};
+use async_nats::{ConnectErrorKind, ConnectOptions, Event, ServerAddr, ServerError, jetstream};
 use tokio::sync::broadcast;
 
 use super::Nats;
@@ -88,8 +88,16 @@ impl Nats {
         }
         // Not the URL itself, which may hold a password.
         let hosts = itertools::join(servers.iter().map(|server| format!("{}:{}", server.host(), server.port())), ", ");
-        let client =
-            connect.connect(servers).await.map_err(|error| anyhow!("cannot reach NATS at {hosts}: {error}"))?;
+        let client = connect.connect(servers).await.map_err(|error| {
+            let step = match error.kind() {
+                ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
+                    "set `nats_credentials_file` to a credential of this fleet"
+                }
+                ConnectErrorKind::Tls => "set `nats_ca_file` to the authority of its certificate",
+                _ => "start `nats-server --jetstream` there, or correct `nats`; without it, commands run in process",
+            };
+            anyhow!("cannot reach NATS at {hosts}: {error}; {step}")
+        })?;
         Ok(Self { jetstream: jetstream::new(client.clone()), client, replicas: options.replicas, refusals })
     }
 

@@ -64,7 +64,10 @@ impl Catalog {
         let login = || profile.get("auth_url").filter(|_| api == Api::Keystone);
         match profile.address_of(api).or_else(|| types.iter().find_map(listed)).or_else(login) {
             Some(address) => versioned(address, api),
-            None => Err(Error::other(format!("the catalog has no {interface} endpoint for {api} in region {region}"))),
+            None => Err(Error::other(format!(
+                "the catalog has no {interface} endpoint for {api} in region {region}; set `interface` or \
+                 `region_name` in clouds.yaml to one that it has"
+            ))),
         }
     }
 }

@@ -12,7 +12,7 @@ use tokio::{
 use url::Url;
 
 use super::{
-    Error, Profile, Result, catalog,
+    Error, Profile, Result, advice, catalog,
     error::request_id,
     login::{self, Token},
     retry::Retry,
@@ -111,10 +111,8 @@ impl Client {
             Some((_, Ok(token))) if refused.is_none_or(|refused| !Arc::ptr_eq(refused, token)) => Ok(token.clone()),
             Some((at, Err(error))) if at.elapsed() < REFUSAL_STANDS => Err(error.clone()),
             _ => {
-                let scope = project.map(|project| format!("project {project} of ")).unwrap_or_default();
-                let failed =
-                    |error| Error::other(format!("cannot log in to {scope}cloud `{}`: {error}", self.profile.name));
-                let login = self.log_in(project).await.map_err(failed);
+                let login =
+                    self.log_in(project).await.map_err(|error| advice::on_login(&error, &self.profile, project));
                 last.insert((Instant::now(), login)).1.clone()
             }
         }
@@ -140,7 +138,7 @@ impl Client {
         let token = body.get_mut("token").and_then(|token| serde_json::from_value::<Token>(token.take()).ok());
         match secret.zip(token) {
             Some((secret, token)) => Ok(Arc::new(Token { secret: secret.to_owned(), ..token })),
-            None => Err(Error::other(format!("{url} did not answer as Keystone does"))),
+            None => Err(Error::other(format!("{url} did not answer as Keystone does; check `auth_url`"))),
         }
     }
 

@@ -1,5 +1,6 @@
 //! The OpenStack client: credentials, tokens, the catalog, and requests that survive a flaky control plane.
 
+mod advice;
 mod catalog;
 mod client;
 mod error;

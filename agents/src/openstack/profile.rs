@@ -66,9 +66,11 @@ impl Profile {
         }
 
         let Some(path) = find("clouds", "OS_CLIENT_CONFIG_FILE")? else {
-            bail!(
-                "no OpenStack credentials: found no clouds.yaml, and OS_AUTH_URL is not set or is overruled by a cloud's name"
-            );
+            let step = match name {
+                Some(name) => format!("to describe the cloud `{name}`, or unset OS_CLOUD and source an openrc"),
+                None => "and set OS_CLOUD, or source an openrc".to_owned(),
+            };
+            bail!("no OpenStack credentials: put a clouds.yaml here or in ~/.config/openstack {step}");
         };
         let mut clouds = read(&path)?.clouds;
         let known = clouds.keys().join(", ");
@@ -76,9 +78,9 @@ impl Profile {
             Some(name) => name.to_owned(),
             None => bail!("choose a cloud with --os-cloud or OS_CLOUD; {} has: {known}", path.display()),
         };
-        let own = clouds
-            .remove(&name)
-            .with_context(|| format!("{} has no cloud `{name}`; it has: {known}", path.display()))?;
+        let own = clouds.remove(&name).with_context(|| {
+            format!("{} has no cloud `{name}`; set --os-cloud or OS_CLOUD to one of: {known}", path.display())
+        })?;
 
         let mut options: BTreeMap<_, _> =
             environment.into_iter().filter(|(key, _)| FROM_ENVIRONMENT.contains(&key.as_str())).collect();

@@ -6,7 +6,7 @@ use reqwest::RequestBuilder;
 use stackfleet_schemas::{Api, Json, Microversion};
 use url::Url;
 
-use super::{Client, Effect, Error, Request, Result, login, retry::Retry, standalone::Proof};
+use super::{Client, Effect, Error, Request, Result, advice, login, retry::Retry, standalone::Proof};
 use crate::telemetry;
 
 /// How long an object may say that it is busy.
@@ -155,7 +155,7 @@ impl<'a> Service<'a> {
                 _ => retry.after(&error).await,
             };
             if !again {
-                return Err(Error { effect, ..error });
+                return Err(advice::on_call(Error { effect, ..error }, self.api, token.as_deref()));
             }
             telemetry::call::retried(self.api, error.status());
             if error.status() == Some(401) {

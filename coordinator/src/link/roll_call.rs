@@ -118,6 +118,8 @@ pub async fn find_cloud(nats: &Nats, settings: &Settings, usual: Option<&Place>)
         None if places.is_empty() => {
             bail!("no agent is answering; start {} with `stackfleet agent NAME`", Agent::ALL.iter().join(", "))
         }
-        None => bail!("no agent serves the cloud and region asked for; there are agents for {places}"),
+        None => bail!(
+            "no agent serves the cloud and region asked for; there are agents for {places}: choose one with --os-cloud and --os-region-name"
+        ),
     }
 }
