@@ -185,7 +185,7 @@ fn publish(args: &ImportArgs, files: Vec<&String>, owned: Option<&Owned>, notes:
     let pending = spelled(&mut owned.iter().flat_map(|owned| owned.plan.changes.keys()));
     if args.json {
         let document = json!({"files": files, "owned": taken, "pending": pending, "left_out": notes.json()});
-        return report::print(&format!("{document:#}\n")).map(|()| Exit::Success);
+        return report::print(&report::json_text(&document)).map(|()| Exit::Success);
     }
     notes.show();
     let mut lines = files.iter().map(|name| format!("Wrote {}", path.join(name).display())).collect_vec();

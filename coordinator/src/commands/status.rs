@@ -51,7 +51,7 @@ pub async fn status(as_json: bool, settings: &Settings) -> anyhow::Result<Exit> 
 
     report::print(&if as_json {
         let agents: Json = rows.iter().filter_map(Row::document).collect();
-        format!("{:#}\n", json!({"mode": "fleet", "agents": agents, "missing": missing}))
+        report::json_text(&json!({"mode": "fleet", "agents": agents, "missing": missing}))
     } else {
         table(["AGENT", "CLOUD", "VERSION", "INSTANCE", "TASKS", "QUEUE", "APIS"], rows.iter().map(Row::cells))
     })?;
@@ -115,7 +115,7 @@ async fn in_process(as_json: bool, settings: &Settings) -> anyhow::Result<Exit> 
     let Place { cloud: name, region } = &cloud.place;
     let services = cloud.caller.apis.get(region).into_iter().flatten().map(ToString::to_string).collect_vec();
     report::print(&if as_json {
-        format!("{:#}\n", json!({"mode": "in process", "cloud": name, "region": region, "services": services}))
+        report::json_text(&json!({"mode": "in process", "cloud": name, "region": region, "services": services}))
     } else {
         let place = report::printable(&cloud.place.to_string());
         format!("The agents run in process. {place} offers {}.\n", services.join(", "))
