@@ -9,6 +9,7 @@ import argparse
 import os
 import re
 import shutil
+import signal
 import sys
 import tempfile
 from contextlib import closing
@@ -65,6 +66,8 @@ def main() -> None:
     options = parse()
     if options.report:
         return print(results.report(options.results))
+    # So that a run which is cut off still ends its fleet, and reports.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     options.results.parent.mkdir(parents=True, exist_ok=True)
     with (
         lab.emptied(),

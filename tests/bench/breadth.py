@@ -26,6 +26,13 @@ from harness.resmgr import Host, Resmgr
 from measure import BINARY, ENVIRONMENT, CommandError, Cost, measure
 from scenarios import SCENARIOS, Scenario
 
+# An import writes these as a field of another kind.
+IMPORTED_AS = {
+    "floating_ip_association": "floating_ip",
+    "port_security_group": "port",
+    "interface_attachment": "server",
+    "image_acceptance": "image_member",
+}
 IDS = re.compile(r"[0-9a-f-]{32,}|(?<=/)[a-zA-Z_]{1,8}\d{1,2}(?=/|$)(?<!/v\d)")
 
 
@@ -58,7 +65,9 @@ def roomy_cloud(scenario: Scenario, count: int) -> Iterator[None]:
 def life(binary: Path, scenario: Scenario, count: int) -> list[Cost]:
     context, whole = configs(scenario, count)
     with roomy_cloud(scenario, count), tempfile.TemporaryDirectory() as scratch:
-        folder, environment = Path(scratch, "stack"), {**ENVIRONMENT, "XDG_DATA_HOME": scratch}
+        # These runs follow each other faster than an operator's, and the lab has no replica to wait for.
+        environment = {**ENVIRONMENT, "XDG_DATA_HOME": scratch, "XDG_CONFIG_HOME": scratch, "STACKFLEET_READ_LAG": "0"}
+        folder = Path(scratch, "stack")
         folder.mkdir()
         (folder / "disk.raw").write_bytes(bytes(4096))
 
@@ -70,7 +79,7 @@ def life(binary: Path, scenario: Scenario, count: int) -> list[Cost]:
             return run("apply", "--auto-approve", "--allow-data-loss")
 
         apply(context)
-        importing = ("import", f"{scratch}/imported", "--kind", scenario.kind)
+        importing = ("import", f"{scratch}/imported", "--kind", IMPORTED_AS.get(scenario.kind, scenario.kind))
         return [apply(whole), run("plan", "--detailed-exitcode"), run(*importing), apply(context)]
 
 

@@ -10,7 +10,6 @@ from abc import ABC, abstractmethod
 from enum import StrEnum
 from pathlib import Path
 
-import hcl
 import playbook
 import tofu_state
 import yaml
@@ -55,12 +54,6 @@ class Contender(ABC):
             raise CommandError(f"{self.name} reached the cloud without going the distance")
         return cost
 
-    def _write_hcl(self) -> None:
-        for folder, text in self.course.modules.items():
-            (self.folder / folder).mkdir(exist_ok=True)
-            (self.folder / folder / "main.tf").write_text(hcl.PROVIDER + text)
-        (self.folder / "terraform.tfvars.json").write_text(json.dumps(self.course.variables))
-
 
 # Both tools take the same words.
 COMMANDS = {
@@ -84,10 +77,7 @@ class Stackfleet(Contender):
         self._command(("import", "--declared"), None)
 
     def _command(self, words: tuple[str, ...], distance: Distance | None) -> Cost:
-        if self.syntax == "HCL":
-            self._write_hcl()
-        else:
-            (self.folder / "main.yaml").write_text(yaml.dump(self.course.yaml, Dumper=yaml.CSafeDumper))
+        (self.course.write_hcl if self.syntax == "HCL" else self.course.write_yaml)(self.folder)
         if self.fleet is None:
             return self._run(self.binary, *words, distance=distance)
         url = distance.rewritten(self.fleet.url.encode()).decode() if distance else self.fleet.url
@@ -98,7 +88,7 @@ class Tofu(Contender):
     def __init__(self, course: Course, scratch: Path, parallelism: int) -> None:
         super().__init__(f"OpenTofu, parallelism {parallelism}", course, scratch)
         self.scratch, self.parallelism = scratch, parallelism
-        self._write_hcl()
+        self.course.write_hcl(self.folder)
         self._run("tofu", "get")
         try:
             self._run("tofu", "validate")
@@ -107,7 +97,7 @@ class Tofu(Contender):
             self._run("tofu", "init")
 
     def do(self, work: Work, distance: Distance | None = None) -> Cost:
-        self._write_hcl()
+        self.course.write_hcl(self.folder)
         return self._run("tofu", *COMMANDS[work], "-no-color", f"-parallelism={self.parallelism}", distance=distance)
 
     def take_over(self) -> None:

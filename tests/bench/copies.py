@@ -62,6 +62,7 @@ COPIES = {
     "segment": Copy(fields=lambda n: {"segmentation_id": 100 + n}),
     "floating_ip_association": Copy("f a", texts=_own_addresses),
     "port_forwarding": Copy(fields=lambda n: {"external_port": 1000 + n, "internal_port": 1000 + n}),
+    "server": Copy(texts=lambda _: {'"10.0.0.9"': '"10.0.0.250"'}),
     "trunk": Copy("x a"),
     "security_group_rule": Copy(fields=lambda n: {"port_range_min": 1000 + n, "port_range_max": 1000 + n}),
     "backup": Copy("x v"),

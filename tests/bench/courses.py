@@ -1,10 +1,13 @@
 """What the contenders race on: one workload, in each of their languages."""
 
+import json
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import hcl
 from harness import workloads
+from yaml import CSafeDumper, dump
 
 
 @dataclass
@@ -25,6 +28,15 @@ class Course:
     @description.setter
     def description(self, text: str) -> None:
         self.yaml["projects"]["t0"]["description"] = self.variables["tenants"]["t0"]["description"] = text
+
+    def write_yaml(self, folder: Path) -> None:
+        (folder / "main.yaml").write_text(dump(self.yaml, Dumper=CSafeDumper))
+
+    def write_hcl(self, folder: Path) -> None:
+        for module, text in self.modules.items():
+            (folder / module).mkdir(exist_ok=True)
+            (folder / module / "main.tf").write_text(hcl.PROVIDER + text)
+        (folder / "terraform.tfvars.json").write_text(json.dumps(self.variables))
 
 
 def tenants(count: int, seed: int) -> Course:

@@ -6,6 +6,7 @@ import itertools
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import yaml
@@ -14,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from harness import lab, workloads
 from harness.fleet import Fleet
-from measure import BINARY, ENVIRONMENT, measure
+from measure import BINARY, ENVIRONMENT, READ_LAG, measure
 
 # Each workload's YAML, its HCL, and its sizes.
 WORKLOADS = {
@@ -32,6 +33,7 @@ def life(config: Path, flags: list[str]) -> list[tuple[float, int]]:
 
     applied = run("apply", "--auto-approve", "--allow-data-loss")
     plans = sorted(run("plan", "--detailed-exitcode") for _ in range(3))
+    time.sleep(READ_LAG)
     return [applied, plans[1], run("destroy", "--auto-approve")]
 
 

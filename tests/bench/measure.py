@@ -17,10 +17,12 @@ BINARY = lab.ROOT / "target/release/stackfleet"
 ENVIRONMENT = {**lab.clean_environment(), "OS_CLIENT_CONFIG_FILE": str(lab.CLOUDS_YAML), "OS_CLOUD": "lab"}
 
 # By user agent, which leaves out the calls that the services make to each other.
-CLIENT_CALL = re.compile(r'^(\S+) (\S+) .* "(?:stackfleet/|floor|ansible/|[^"]*gophercloud/)', re.M | re.I)
+CLIENT_CALL = re.compile(r'^(\S+) (\S+) .* "(?:stackfleet/|floor|openstacksdk/|[^"]*gophercloud/)', re.M | re.I)
 TICKS = os.sysconf("SC_CLK_TCK")
 # A service logs a call just after it has answered.
 LOG_LAG = 0.1
+# A run that deletes so soon after the last one first waits out the rest: see the setting `read_lag`.
+READ_LAG = 2
 
 
 class CommandError(Exception):
@@ -48,11 +50,15 @@ def measure(command: Sequence[str | Path], folder: Path, environment: dict[str, 
             command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
         )
         memory = _MemoryWatch(process.pid)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.monotonic() - began
-        idle_after, total_after = _machine_ticks()
-        process.returncode = os.waitstatus_to_exitcode(status)
-        peak_mb = memory.stop()
+        try:
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.monotonic() - began
+            idle_after, total_after = _machine_ticks()
+            process.returncode = os.waitstatus_to_exitcode(status)
+        finally:
+            # It is still running only if we were interrupted.
+            process.kill()
+            peak_mb = memory.stop()
         output.seek(0)
         said = output.read()
     if process.returncode:
@@ -98,7 +104,7 @@ class _MemoryWatch:
 
     def __init__(self, pid: int) -> None:
         self._peak_kb, self._stopped = 0, threading.Event()
-        self._thread = threading.Thread(target=self._watch, args=(pid,))
+        self._thread = threading.Thread(target=self._watch, args=(pid,), daemon=True)
         self._thread.start()
 
     def _watch(self, root: int) -> None:

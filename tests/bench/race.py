@@ -20,7 +20,7 @@ from courses import Course
 from distance import Distance
 from harness import lab
 from harness.fleet import Fleet
-from measure import CommandError
+from measure import READ_LAG, CommandError
 
 ROUND_TRIP = 0.08
 # The contenders that --tools chooses among.
@@ -165,6 +165,7 @@ class Race:
     def _build_and_destroy(self, contender: Contender) -> None:
         self._build(contender)
         if not isinstance(contender, Floor):
+            time.sleep(READ_LAG)
             self._sample(contender, Work.DESTROY)
             self._compare(f"{contender.course.name}, destroyed", contender)
 
