@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod diagnostic;
 mod execute;
+pub mod fuzzing;
 mod import;
 mod ledger;
 mod link;

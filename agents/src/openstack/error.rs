@@ -72,7 +72,7 @@ impl Error {
         Self { message: format!("{call}: {reason}"), effect, cause: Cause::Transport }
     }
 
-    pub(super) fn reply(call: &str, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
+    pub fn reply(call: &str, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
         let header = |name: &str| headers.get(name)?.to_str().ok();
         let request_id = request_id(headers);
         let json = serde_json::from_slice::<Json>(body).ok();

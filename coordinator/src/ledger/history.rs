@@ -66,7 +66,7 @@ impl PastRun {
         Self::parse(&text)
     }
 
-    pub(super) fn parse(text: &[u8]) -> anyhow::Result<Self> {
+    pub fn parse(text: &[u8]) -> anyhow::Result<Self> {
         let run: Json = serde_json::from_slice(text)?;
         let format = run["format"].as_u64().context("it names no format")?;
         ensure!(
