@@ -24,6 +24,19 @@ pub fn escape(text: &str) -> impl std::fmt::Display {
 }
 
 impl Request {
+    /// No escape keeps these in a path, so deleting a server's metadata key `..` would delete the server.
+    pub(super) fn refuse_dot_names(&self) -> super::Result<()> {
+        let path = self.target.split('?').next().unwrap_or_default();
+        // The first segment is never a name.
+        match path.split('/').skip(1).find(|segment| matches!(*segment, "." | "..")) {
+            Some(name) if self.method != Method::GET => Err(super::Error::other(format!(
+                "the name `{name}` cannot be part of a URL, so {} {path} was not sent",
+                self.method
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     fn new(method: Method, target: impl Into<String>) -> Self {
         Self {
             repeatable: method != Method::POST,

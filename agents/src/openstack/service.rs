@@ -32,6 +32,7 @@ impl<'a> Service<'a> {
     }
 
     pub async fn send(&self, request: Request) -> Result<Json> {
+        request.refuse_dot_names()?;
         let microversion = self.microversion_for(&request).await?;
         let url = self.url().await?.join(&request.target).map_err(|error| Error::other(error.to_string()))?;
         let system = Some(login::SYSTEM);
