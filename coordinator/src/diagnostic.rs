@@ -2,11 +2,16 @@
 
 use std::{fmt, ops::Range};
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use itertools::Itertools;
 use stackfleet_schemas::{kinds, secret::names_a_secret};
 
 use crate::report::printable;
+
+/// Finding a place takes a pass over its file.
+const MOST_SHOWN: usize = 200;
+/// Of a longer line, such as a whole config in JSON, only the place is shown.
+const LONGEST_LINE: usize = 500;
 
 /// The text of every file that was loaded.
 #[derive(Default)]
@@ -85,7 +90,10 @@ impl Sources {
     }
 
     pub fn render(&self, diagnostics: Vec<Diagnostic>) -> Rendered {
-        let shown = diagnostics.into_iter().sorted().dedup().map(|diagnostic| {
+        let distinct = diagnostics.into_iter().sorted().dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
+        let mut distinct = distinct.collect_vec();
+        let left_out = distinct.drain(distinct.len().min(MOST_SHOWN)..).count();
+        let shown = distinct.into_iter().map(|diagnostic| {
             // A message about a secret's text, such as `!Hunter2` taken for a tag, would quote it.
             let in_secret = diagnostic
                 .span
@@ -101,32 +109,56 @@ impl Sources {
             group = group.elements(diagnostic.span.and_then(|span| self.snippet(span, AnnotationKind::Primary, "")));
             group = group
                 .elements(diagnostic.also.and_then(|(span, label)| self.snippet(span, AnnotationKind::Context, label)));
-            group = group.elements(diagnostic.help.map(|help| Level::HELP.message(printable(&help))));
+            let helps = diagnostic.help.into_iter().chain(diagnostic.span.and_then(|span| self.unseen_character(span)));
+            group = group.elements(helps.map(|help| Level::HELP.message(printable(&help))));
             Renderer::styled().render(&[group])
         });
-        Rendered(shown.collect_vec().join("\n\n"))
+        let rest = (left_out > 0).then(|| format!("and {left_out} more errors"));
+        Rendered(shown.chain(rest).join("\n\n"))
+    }
+
+    /// What an editor does not show, on the span's line or the one above, where a parser may have gone astray.
+    fn unseen_character(&self, span: Span) -> Option<String> {
+        let line = self.line(span)?;
+        let above = self.text(span.file)[..line.start].lines().next_back().unwrap_or_default();
+        [(line.number, line.text), (line.number - 1, above)].into_iter().find_map(|(number, text)| {
+            let what = text.chars().find_map(|c| match c {
+                '\u{a0}' | '\u{202f}' => Some("a no-break space; type a plain space in its place"),
+                '\u{200b}' | '\u{feff}' => Some("a character of no width; type the line again"),
+                '\r' => Some("a carriage return with no line feed; save the file with LF or CRLF"),
+                _ => None,
+            })?;
+            Some(format!("line {number} has {what}"))
+        })
     }
 
     /// Only the span's first line is shown, so that a neighbouring secret is not.
-    fn snippet<'s>(
-        &'s self,
-        span: Span,
-        kind: AnnotationKind,
-        label: &'s str,
-    ) -> Option<Snippet<'s, annotate_snippets::Annotation<'s>>> {
-        let Line { text, number, marked, hidden } = self.line(span)?;
-        let shown = format!("{}{}", &text[..hidden.start], "*".repeat(hidden.len().min(8)));
+    fn snippet<'s>(&'s self, span: Span, kind: AnnotationKind, label: &'s str) -> Option<Element<'s>> {
+        let Line { text, number, marked, hidden, clipped_at, .. } = self.line(span)?;
+        let path = printable(&self.files.get(span.file)?.0);
+        if let Some(column) = clipped_at {
+            return Some(Origin::path(path).line(number).char_column(column).into());
+        }
+        // The renderer makes the other controls harmless. The stand-in is as long, so that the marks stay in place.
+        let visible = text[..hidden.start].replace(|c| matches!(c, '\u{80}'..='\u{9f}'), "¤");
+        let shown = format!("{visible}{}", "*".repeat(hidden.len().min(8)));
         let marked = shown.floor_char_boundary(marked.start)..shown.ceil_char_boundary(marked.end.min(shown.len()));
         let annotation = kind.span(marked).label((!label.is_empty()).then_some(label));
-        Some(Snippet::source(shown).path(&self.files.get(span.file)?.0).line_start(number).annotation(annotation))
+        Some(Snippet::source(shown).path(path).line_start(number).annotation(annotation).into())
     }
 
     fn line(&self, span: Span) -> Option<Line<'_>> {
         let whole = self.text(span.file);
-        let start = whole.get(..span.start)?.rfind('\n').map_or(0, |newline| newline + 1);
-        let text = whole[start..].lines().next().unwrap_or_default();
+        let mut start = whole.get(..span.start)?.rfind('\n').map_or(0, |newline| newline + 1);
+        let mut text = whole[start..].lines().next().unwrap_or_default();
+        let clipped_at = (text.len() > LONGEST_LINE).then(|| whole[start..span.start].chars().count() + 1);
+        if clipped_at.is_some() {
+            let from = text.floor_char_boundary((span.start - start).saturating_sub(LONGEST_LINE / 5));
+            (start, text) = (start + from, &text[from..text.floor_char_boundary(from + LONGEST_LINE)]);
+        }
         let indent = |line: &str| line.len() - line.trim_start().len();
         let key_line = whole[..start].lines().rev().find(|line| !line.trim().is_empty() && indent(line) < indent(text));
+        let key_line = key_line.map(|line| &line[..line.floor_char_boundary(LONGEST_LINE)]);
         let continues_secret =
             key_line.and_then(|line| line.get(secret_part(line)?)).is_some_and(|value| value.starts_with(['|', '>']));
         let is_hcl =
@@ -139,6 +171,8 @@ impl Sources {
         };
         Some(Line {
             text,
+            start,
+            clipped_at,
             number: whole[..start].matches('\n').count() + 1,
             marked: span.start - start..span.end.max(span.start) - start,
             hidden: hidden.unwrap_or(text.len()..text.len()),
@@ -148,6 +182,9 @@ impl Sources {
 
 struct Line<'s> {
     text: &'s str,
+    start: usize,
+    /// The span's column, if `text` is only the part of the line around it.
+    clipped_at: Option<usize>,
     number: usize,
     marked: Range<usize>,
     hidden: Range<usize>,

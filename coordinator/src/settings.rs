@@ -8,8 +8,8 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Context;
-use config::{Config, Environment, File, FileFormat};
+use anyhow::{Context, ensure};
+use config::{Config, Environment, File, FileFormat, Value, ValueKind};
 use etcetera::BaseStrategy;
 use serde::Deserialize;
 use stackfleet_agents::{fleet::NatsOptions, openstack::Tuning};
@@ -73,6 +73,15 @@ pub struct Flags {
 /// A path in a file is relative to that file, so that a role's folder works wherever it is copied to.
 fn read_file(path: &Path) -> anyhow::Result<Config> {
     let file = Config::builder().add_source(File::from(path).format(FileFormat::Toml)).build()?;
+    for key in KEYS {
+        // The library would read `24.10` as the name "24.1", and round a count.
+        let is_inexact = |value: Value| match value.kind {
+            ValueKind::Float(number) => number.fract() != 0.0 || matches!(key, "cloud" | "region"),
+            _ => false,
+        };
+        let is_exact = !file.get(key).is_ok_and(is_inexact);
+        ensure!(is_exact, "`{key}` in {} takes no decimal point; put a name in quotes", path.display());
+    }
     let mut resolved = Config::builder().add_source(file.clone());
     for key in KEYS.into_iter().filter(|key| key.ends_with("_file")) {
         let named = file.get_string(key).ok().map(|named| path.with_file_name("").join(named));
@@ -128,6 +137,31 @@ impl Settings {
             request_timeout: Duration::from_secs(self.request_timeout.get().into()),
             settle_time: Duration::from_secs(self.settle_time.into()),
             read_lag: Duration::from_secs(self.read_lag.into()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> anyhow::Result<Config> {
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, text)?;
+        read_file(file.path())
+    }
+
+    #[test]
+    fn a_file_as_windows_saves_it_reads_like_a_clean_one() {
+        let file = read("\u{feff}region = '24.10'\r\n\r\nparallelism = \"4\"\r\nsettle_time = 5.0\r\n").unwrap();
+        assert_eq!(file.get_string("region").unwrap(), "24.10");
+        assert_eq!([file.get_int("parallelism").unwrap(), file.get_int("settle_time").unwrap()], [4, 5]);
+    }
+
+    #[test]
+    fn a_number_that_would_change_is_refused() {
+        for text in ["region = 24.10", "cloud = 2.0", "parallelism = 2.5"] {
+            assert!(read(text).unwrap_err().to_string().contains("takes no decimal point"), "{text}");
         }
     }
 }

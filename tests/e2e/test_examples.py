@@ -109,26 +109,55 @@ def test_two_subnets(stack, cloud):
     assert cloud.census() == before
 
 
-def test_names_and_metadata_stay_text_in_an_inventory(stack):
-    stack.apply("""
-        servers:
-          a: {name: "-o web[1:3]:22", flavor: m1.tiny, image: tiny, networks: [], metadata: {note: !raw "{{ 6 * 7 }} \\"x\\""}}
-    """)
+ODD = 'a b/c.d*>&{{ 6 * 7 }}"物理\x1b[2J\x9b2J\u202e'
+
+
+def test_odd_names_stay_text_and_spellings_of_an_address_are_one(stack, cloud):
+    def config(ip, mac, **metadata):
+        subnet = {
+            "cidr": f"{ip}/64",
+            "dns_nameservers": [f"{ip}53"],
+            "host_routes": [{"destination_cidr": f"{ip}/48", "next_hop": f"{ip}1"}],
+        }
+        pairs = [{"ip_address": f"{ip}B", "mac_address": mac}, {"ip_address": f"{ip}C0/124"}]
+        port = {
+            "network": "n",
+            "mac_address": mac,
+            "fixed_ips": [{"ip_address": f"{ip}A"}],
+            "allowed_address_pairs": pairs,
+        }
+        server = {"name": "-o web[1:3]:22", "flavor": "m1.tiny", "image": "tiny", "networks": []}
+        sections = {
+            "networks": {"n": {"name": ODD, "subnets": {ODD: subnet}}},
+            "ports": {"p": port},
+            "security_groups": {ODD: {"rules": [{"ethertype": "IPv6", "remote_ip_prefix": f"{ip}/64"}]}},
+            "servers": {"a": server | {"metadata": {"note": ODD, **metadata}}},
+            "outputs": {"o": ODD},
+        }
+        return f"stack: !raw {json.dumps(ODD)}\n" + "".join(
+            f"{name}: !raw {json.dumps(entries)}\n" for name, entries in sections.items()
+        )
+
+    stack.write(config("2001:0DB8:0:0::", "FA-16-3E-00-00-0A", **{"..": "up"}))
+    said = [stack.run("plan").text, stack.apply().text]
+    assert cloud.one("networks", ODD)["subnets"] == [cloud.one("subnets", ODD)["id"]]
+    port = cloud.one("ports", "p")
+    assert (port["mac_address"], port["fixed_ips"][0]["ip_address"]) == ("fa:16:3e:00:00:0a", "2001:db8::a")
+    assert (
+        stack.plan(config("2001:db8::0:", "fa16.3e00.000a", **{"..": "up"}).replace("::0:/", "::/")).json["changes"]
+        == []
+    )
+
+    for command in ["render", "output", "output --json", "inventory", "inventory --list", "ledger list", "runs"]:
+        said.append(stack.run(*command.split()).text)
+    assert [text for text in said if set(text) & set("\x1b\x9b\u202e")] == []
     for source in inventories(stack):
         # `debug` runs on this side, and connects to no host.
-        said = ansible(
-            stack,
-            "ansible",
-            "all",
-            "--inventory",
-            source,
-            "--connection",
-            "local",
-            "-m",
-            "debug",
-            "-a",
-            "var=openstack.metadata.note",
-        )
-        assert said.count("SUCCESS") == 1
-        assert said.startswith("_-o_web_1_3__22 ")
-        assert "{{ 6 * 7 }}" in said
+        options = ["--inventory", source, "--connection", "local", "-m", "debug", "-a", "var=openstack.metadata.note"]
+        host, _, answer = ansible(stack, "ansible", "all", *options).partition(" | SUCCESS => ")
+        assert (host, json.loads(answer)) == ("_-o_web_1_3__22", {"openstack.metadata.note": ODD})
+
+    # In a URL, this key would mean the server itself.
+    assert "cannot be part of a URL" in stack.refused(config("2001:db8:0::", "fa:16:3e:00:00:0a"))
+    assert cloud.names("servers") == ["-o web[1:3]:22"]
+    stack.destroy()

@@ -100,8 +100,13 @@ impl Profile {
         options.iter().find_map(|option| self.get(option))
     }
 
+    /// `None` also for a word that is neither, so that a typing mistake never turns off a check.
     pub fn flag(&self, option: &str) -> Option<bool> {
-        self.get(option).map(|value| !matches!(value.to_lowercase().as_str(), "false" | "no" | "off" | "0"))
+        match self.get(option)?.trim().to_lowercase().as_str() {
+            "true" | "yes" | "on" | "1" => Some(true),
+            "false" | "no" | "off" | "0" => Some(false),
+            _ => None,
+        }
     }
 
     #[cfg(test)]
@@ -199,5 +204,14 @@ mod tests {
         assert_eq!(profile.get("password"), Some("007"));
         assert_eq!(profile.get("username"), Some("24.10"));
         assert_eq!(profile.flag("verify"), Some(false));
+    }
+
+    #[test]
+    fn a_file_as_windows_saves_it_reads_like_a_clean_one() {
+        let profile = Profile::from_yaml(
+            "\u{feff}---\r\nauth:\r\n  password: 'é 1'\r\n\r\nverify: \"NO\"\r\ninsecure: flase\r\n",
+        );
+        assert_eq!(profile.get("password"), Some("é 1"));
+        assert_eq!((profile.flag("verify"), profile.flag("insecure")), (Some(false), None));
     }
 }

@@ -70,7 +70,7 @@ impl Lowering<'_> {
     }
 
     fn entry(&mut self, site: Site<'_>, key: Option<&Key>, span: Span, body: &Node) {
-        let written = match (&body.value, site.placement.shorthand) {
+        let mut written = match (&body.value, site.placement.shorthand) {
             // A line that was commented out must not become a rule that allows everything.
             (Value::Null, _) if key.is_none() => {
                 return self.errors.extend(body.error(format!("this {} is empty", site.kind)));
@@ -87,10 +87,9 @@ impl Lowering<'_> {
             !node.is_null() && Field::named(&site.kind.fields, &key.text).is_some_and(|field| field.fans_out)
         });
         let Some(at) = fanned else { return self.resource(site, key, span, &written) };
-        for element in written[at].1.items() {
-            let mut single = written.clone();
-            single[at].1 = element.clone();
-            self.resource(site, key, span, &single);
+        for element in written[at].1.items().to_vec() {
+            written[at].1 = element;
+            self.resource(site, key, span, &written);
         }
     }
 

@@ -2,11 +2,13 @@
 
 mod choice;
 mod controls;
+mod csv;
 pub mod data;
 mod expand;
 pub mod hcl;
 mod implied;
 mod keys;
+pub mod limits;
 mod link;
 mod lower;
 pub mod node;
@@ -15,6 +17,8 @@ mod render;
 #[cfg(test)]
 pub mod tests;
 mod values;
+#[cfg(test)]
+mod variants;
 mod vars;
 pub mod yaml;
 
@@ -235,13 +239,9 @@ impl Loader {
             stack_names.into_iter().map(|(key, name)| Node { span: key.span, value: Value::Map(vec![(key, name)]) }),
         );
 
-        let mut expander = Expander { folder, scope: BTreeMap::new(), errors: &mut self.errors, nodes: 0 };
+        let mut expander = Expander::new(folder, &mut self.errors);
         vars::define(&mut expander, declared, overrides);
-        documents
-            .into_iter()
-            .flat_map(|document| expander.repeated(None, &document))
-            .map(|(_, document)| document)
-            .collect()
+        expander.documents(documents)
     }
 
     fn stack_name(&mut self, documents: &[Node]) -> Option<String> {

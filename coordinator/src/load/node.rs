@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use stackfleet_schemas::{Json, json, plain};
 
+use super::limits;
 use crate::{
     diagnostic::{Diagnostic, Span},
     model::Term,
@@ -65,6 +66,15 @@ impl Node {
             Value::Tagged(_, inner) => inner.to_json(),
             Value::Later(later) => later.0.as_str().into(),
             Value::Term(term) | Value::NamedLater(term) => json!(term),
+        }
+    }
+
+    /// What it counts as against the limit on values.
+    pub fn size(&self) -> usize {
+        match &self.value {
+            Value::Scalar(Json::String(text)) => limits::text(text.len()),
+            Value::List(items) => 1 + items.iter().map(Self::size).sum::<usize>(),
+            _ => 1 + self.entries().iter().map(|(key, item)| limits::text(key.text.len()) + item.size()).sum::<usize>(),
         }
     }
 

@@ -9,7 +9,10 @@ use super::{
     Config,
     node::{Node, Value},
 };
-use crate::model::{Term, Terms};
+use crate::{
+    model::{Term, Terms},
+    report::printable,
+};
 
 /// What each lookup that a reference implies is looking for.
 type Names<'a> = HashMap<&'a Address, &'a Term>;
@@ -37,7 +40,9 @@ impl Config {
                 }
             }
         }
-        Ok(serde_saphyr::to_string(&whole)?)
+        let yaml = serde_saphyr::to_string(&whole)?;
+        // YAML allows characters that reorder a terminal's line.
+        Ok(yaml.split('\n').map(|line| line.split('\t').map(printable).join("\t")).join("\n"))
     }
 }
 

@@ -17,7 +17,7 @@ pub fn load_files(files: &[(&str, &str)], values: &[(&str, &str)]) -> Result<Con
 }
 
 /// The known fields of each declared resource, by address.
-fn fields_of(config: &Config) -> Json {
+pub fn fields_of(config: &Config) -> Json {
     let declared = config.desired.resources.iter().filter(|resource| resource.lookup.is_none());
     let known = |resource: &crate::model::Resource| -> Json {
         resource.fields.iter().filter_map(|(name, term)| Some((name, term.known()?.clone()))).collect()
@@ -133,14 +133,6 @@ fn one_anchor_serves_hundreds_of_entries() {
         (0..300).map(|number| format!("  p{number}: {{compute_quota: {{<<: *small, ram: {number}}}}}\n")).join("");
     let config = loaded(&format!("x-quota: &small {{cores: 4, ram: 1}}\nprojects:\n{projects}"));
     assert_eq!(config["projects.p299.compute_quota"], json!({"cores": 4, "ram": 299}));
-}
-
-#[test]
-fn an_alias_bomb_is_refused() {
-    let levels = (1..12)
-        .map(|level| format!("x-{level}: &a{level} [{}]\n", vec![format!("*a{}", level - 1); 9].join(", ")))
-        .join("");
-    assert!(errors(&format!("x-0: &a0 x\n{levels}")).contains("not valid YAML"));
 }
 
 #[test]

@@ -60,7 +60,11 @@ impl Lowering<'_> {
             }
             (Type::Reference(reference), _) => self.reference(owner, reference, node),
             _ => match node.text() {
-                Some(text) => ty.coerce(&text.into()).map(Term::Known).map_err(mismatch),
+                // One line may stand for many entries, of which one has the mistake.
+                Some(text) => ty
+                    .coerce(&text.into())
+                    .map(Term::Known)
+                    .map_err(|why| mismatch(why).map(|error| error.help(format!("this is in `{}`", owner.address)))),
                 None => Err(mismatch(format!("expected {}", ty.describe()))),
             },
         };

@@ -32,28 +32,38 @@ pub fn define(expander: &mut Expander<'_>, declared: Vec<(Key, Node)>, overrides
         expander.errors.extend(replace(&mut pending, given).err());
     }
 
-    while !pending.is_empty() {
-        let is_ready = |node: &Node| !mentions(node).iter().any(|name| pending.contains_key(name));
-        let ready = pending.iter().filter(|(_, (_, node))| is_ready(node)).map(|(name, _)| name.clone()).collect_vec();
-        if ready.is_empty() {
-            let names = pending.keys().map(|name| format!("`{name}`")).join(", ");
-            let first = pending.values().next().map(|(key, _)| key.span);
-            expander.errors.push(Diagnostic::new(first, format!("these variables are defined in a circle: {names}")));
-            return expander.scope.extend(pending.into_keys().map(|name| (name, None)));
-        }
-        for (key, node) in ready.iter().filter_map(|name| pending.remove(name)) {
-            let errors_before = expander.errors.len();
-            let value = expander.node(&node);
-            if value.is_null() {
-                let error = Diagnostic::new(key.span, format!("the variable `{}` has no value", key.text));
-                expander.errors.push(error.help("give it one here, or with --var or --var-file"));
-            } else if refers_to_resources(&value) {
-                expander.errors.push(Diagnostic::new(key.span, "a variable cannot refer to a resource"));
-            }
-            let sound = expander.errors.len() == errors_before && !matches!(value.value, Value::Invalid);
-            expander.scope.insert(key.text, sound.then(|| Serde(value.to_json()).into()));
-        }
+    let mut awaited: BTreeMap<String, HashSet<String>> = BTreeMap::new();
+    let mut users: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (name, (_, node)) in &pending {
+        let used: HashSet<String> = mentions(node).into_iter().filter(|used| pending.contains_key(used)).collect();
+        used.iter().for_each(|used| users.entry(used.clone()).or_default().push(name.clone()));
+        awaited.insert(name.clone(), used);
     }
+    let mut ready = awaited.iter().filter(|(_, used)| used.is_empty()).map(|(name, _)| name.clone()).collect_vec();
+    while let Some((key, node)) = ready.pop().and_then(|name| pending.remove(&name)) {
+        let is_last =
+            |user: &String| awaited.get_mut(user).is_some_and(|used| used.remove(&key.text) && used.is_empty());
+        ready.extend(users.remove(&key.text).into_iter().flatten().filter(is_last));
+        evaluate(expander, key, &node);
+    }
+    if let Some((first, _)) = pending.values().next() {
+        let names = pending.keys().map(|name| format!("`{name}`")).join(", ");
+        expander.errors.push(Diagnostic::new(first.span, format!("these variables are defined in a circle: {names}")));
+        expander.scope.extend(pending.into_keys().map(|name| (name, None)));
+    }
+}
+
+fn evaluate(expander: &mut Expander<'_>, key: Key, node: &Node) {
+    let errors_before = expander.errors.len();
+    let value = expander.node(node);
+    if value.is_null() {
+        let error = Diagnostic::new(key.span, format!("the variable `{}` has no value", key.text));
+        expander.errors.push(error.help("give it one here, or with --var or --var-file"));
+    } else if refers_to_resources(&value) {
+        expander.errors.push(Diagnostic::new(key.span, "a variable cannot refer to a resource"));
+    }
+    let sound = expander.errors.len() == errors_before && !matches!(value.value, Value::Invalid);
+    expander.scope.insert(key.text, sound.then(|| Serde(value.to_json()).into()));
 }
 
 fn replace(declared: &mut BTreeMap<String, (Key, Node)>, given: Override) -> Result<(), Diagnostic> {
@@ -70,6 +80,8 @@ fn replace(declared: &mut BTreeMap<String, (Key, Node)>, given: Override) -> Res
         Override::Flag(_, text) => {
             let value = match node.to_json() {
                 Json::Null | Json::String(_) => Json::String(text),
+                // As in a file, `24.10` and `007` keep their spelling.
+                Json::Number(_) if is_spelled_number(&text) => Json::String(text),
                 default => serde_json::from_str(&text)
                     .ok()
                     .filter(|value| std::mem::discriminant(value) == std::mem::discriminant(&default))
@@ -86,7 +98,13 @@ fn replace(declared: &mut BTreeMap<String, (Key, Node)>, given: Override) -> Res
     Ok(())
 }
 
-fn mentions(node: &Node) -> HashSet<String> {
+fn is_spelled_number(text: &str) -> bool {
+    text.parse().is_ok_and(f64::is_finite)
+        && !text.parse::<serde_json::Number>().is_ok_and(|number| number.to_string() == text)
+}
+
+/// The names that the expressions in `node` take from their surroundings.
+pub fn mentions(node: &Node) -> HashSet<String> {
     let in_text = |text: &str| {
         if expression::is_template(text) { expression::variables(text).unwrap_or_default() } else { HashSet::new() }
     };

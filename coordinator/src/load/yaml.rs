@@ -7,25 +7,32 @@ use serde::{
     de::{Error, MapAccess, SeqAccess, Visitor},
 };
 use serde_saphyr::{
-    DuplicateKeyPolicy, Location, NonFiniteFloatPolicy, Spanned, Tagged, UserMessageFormatter, budget, options,
+    DuplicateKeyPolicy, Error as YamlError, Location, NonFiniteFloatPolicy, Spanned, Tagged, UserMessageFormatter,
+    budget, budget::BudgetBreach, options,
 };
 use stackfleet_schemas::Json;
 
-use super::node::{Key, Node, Value};
+use super::{
+    limits::{LARGEST_FILE, MOST_VALUES},
+    node::{Key, Node, Value},
+};
 use crate::diagnostic::{Diagnostic, Span};
 
-/// Values in one file, with aliases written out.
-const MOST_NODES: usize = 3_000_000;
 const DEEPEST: usize = 32;
+/// The parser keeps a second copy of whatever is under an anchor.
+const MOST_ANCHORED: usize = 500_000;
 
 /// The documents of `text`, which is source number `file`.
 pub fn parse(text: &str, file: usize) -> Result<Vec<Node>, Diagnostic> {
-    let options = options! {
+    let mut options = options! {
         budget: budget! {
-            max_nodes: MOST_NODES,
-            max_events: 2 * MOST_NODES,
-            max_aliases: MOST_NODES,
-            max_merge_keys: MOST_NODES,
+            max_nodes: MOST_VALUES,
+            max_events: 4 * MOST_VALUES,
+            max_documents: MOST_VALUES,
+            max_aliases: MOST_VALUES,
+            max_merge_keys: MOST_VALUES,
+            max_anchors: MOST_ANCHORED,
+            max_recorded_anchor_events: MOST_ANCHORED,
             max_depth: DEEPEST,
             enforce_alias_anchor_ratio: false,
         },
@@ -36,76 +43,91 @@ pub fn parse(text: &str, file: usize) -> Result<Vec<Node>, Diagnostic> {
         duplicate_keys: DuplicateKeyPolicy::PassThrough,
         with_snippet: false,
     };
-    let source = Source { text, file };
+    // What aliases stand for counts among the nodes.
+    options.alias_limits.max_total_replayed_events = usize::MAX;
     match serde_saphyr::from_str_multiple_with_options::<Parsed, Vec<_>>(text, options) {
-        Ok(documents) => Ok(documents.into_iter().map(|document| source.node(document)).collect()),
+        Ok(documents) => {
+            let mut documents: Vec<Node> = documents.into_iter().map(|document| document.0).collect();
+            documents.iter_mut().for_each(|document| tie_to_source(document, text, file));
+            Ok(documents)
+        }
         Err(error) => {
-            let span = error.location().map_or(Span { file, start: 0, end: 0 }, |location| source.span(location));
-            let message = error.render_with_formatter(&UserMessageFormatter);
-            let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-            Err(Diagnostic::new(span, format!("not valid YAML: {message}")))
+            // Not every error knows its place in bytes.
+            let characters = error.location().map_or(0, |location| location.span().offset() as usize);
+            let start = text.char_indices().nth(characters).map_or(text.len(), |(at, _)| at);
+            Err(Diagnostic::new(Span { file, start, end: start + 1 }, cause(&error)))
         }
     }
 }
 
-type Parsed = Spanned<Tagged<Raw>>;
-
-enum Raw {
-    Scalar(Json),
-    List(Vec<Parsed>),
-    Map(Vec<(Spanned<KeyText>, Parsed)>),
-}
-
-struct Source<'a> {
-    text: &'a str,
-    file: usize,
-}
-
-impl Source<'_> {
-    fn span(&self, location: Location) -> Span {
-        let span = location.span();
-        let start = span.byte_offset().unwrap_or_else(|| {
-            self.text.char_indices().nth(span.offset() as usize).map_or(self.text.len(), |(at, _)| at) as u64
-        }) as usize;
-        Span { file: self.file, start, end: start + span.byte_len().unwrap_or(1) as usize }
+fn cause(error: &YamlError) -> String {
+    let too_deep = || format!("this is nested more than {DEEPEST} levels deep");
+    match error {
+        YamlError::AliasError { error, .. } => cause(error),
+        YamlError::Budget { breach, .. } => match breach {
+            BudgetBreach::Depth { .. } => too_deep(),
+            BudgetBreach::Anchors { .. } | BudgetBreach::RecordedAnchorEvents { .. } => {
+                format!("the file's anchors hold more than {MOST_ANCHORED} values, with aliases written out")
+            }
+            BudgetBreach::ScalarBytes { .. } | BudgetBreach::RecordedAnchorBytes { .. } => {
+                format!("the file is larger than {} MiB, with aliases written out", LARGEST_FILE >> 20)
+            }
+            _ => format!("the file has more than {MOST_VALUES} values, with aliases written out"),
+        },
+        // Only a key is asked to be of one type.
+        YamlError::Unexpected { expected, .. } if expected.contains("string") => NOT_A_KEY.to_owned(),
+        YamlError::NullIntoString { .. } => NOT_A_KEY.to_owned(),
+        // The scanner looks ahead through brackets, and so meets its own limit first. That error has no kind.
+        _ if error.to_string().contains("recursion limit") => too_deep(),
+        _ => {
+            let message = error.render_with_formatter(&UserMessageFormatter);
+            format!("not valid YAML: {}", message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause))
+        }
     }
+}
 
-    fn node(&self, parsed: Parsed) -> Node {
-        let span = self.span(parsed.defined);
-        let Tagged(raw, tag) = parsed.value;
-        let value = match raw {
-            Raw::Scalar(Json::Null) => Value::Null,
-            Raw::Scalar(text @ Json::String(_)) => Value::Scalar(text),
-            Raw::Scalar(typed) => match (self.text.get(span.start..span.end), typed) {
-                (Some(spelling), Json::Bool(flag)) if spelling != flag.to_string() => {
-                    Value::Spelled(flag, spelling.to_owned())
-                }
-                (Some(spelling), Json::Number(number)) if spelling != number.to_string() => {
-                    Value::Scalar(spelling.into())
-                }
-                (_, typed) => Value::Scalar(typed),
-            },
-            Raw::List(items) => Value::List(items.into_iter().map(|item| self.node(item)).collect()),
-            Raw::Map(entries) => Value::Map(
-                entries
-                    .into_iter()
-                    .map(|(key, item)| (Key { span: self.span(key.defined), text: key.value.0 }, self.node(item)))
-                    .collect(),
-            ),
-        };
-        match tag.filter(|tag| tag.starts_with('!') && tag.len() > 1) {
+const NOT_A_KEY: &str = "not valid YAML: a key must be text; quote a key or value that starts with `{{`";
+
+/// Adds what parsing cannot see: the file's number, and how each number and boolean was spelled.
+fn tie_to_source(node: &mut Node, text: &str, file: usize) {
+    node.span.file = file;
+    match (&mut node.value, text.get(node.span.start..node.span.end)) {
+        (Value::Scalar(Json::Bool(flag)), Some(spelling)) if spelling != flag.to_string() => {
+            node.value = Value::Spelled(*flag, spelling.to_owned());
+        }
+        (Value::Scalar(Json::Number(number)), Some(spelling)) if spelling != number.to_string() => {
+            node.value = Value::Scalar(spelling.into());
+        }
+        (Value::List(items), _) => items.iter_mut().for_each(|item| tie_to_source(item, text, file)),
+        (Value::Map(entries), _) => {
+            for (key, item) in entries {
+                key.span.file = file;
+                tie_to_source(item, text, file);
+            }
+        }
+        (Value::Tagged(_, inner), _) => tie_to_source(inner, text, file),
+        _ => {}
+    }
+}
+
+fn span(location: Location) -> Span {
+    let start = location.span().byte_offset().unwrap_or(0) as usize;
+    Span { file: 0, start, end: start + location.span().byte_len().unwrap_or(1) as usize }
+}
+
+/// Each node takes its final form as it is read, since the parser's own is twice the size.
+struct Parsed(Node);
+
+struct Raw(Value);
+
+impl<'de> Deserialize<'de> for Parsed {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parsed = Spanned::<Tagged<Raw>>::deserialize(deserializer)?;
+        let (span, Tagged(Raw(value), tag)) = (span(parsed.defined), parsed.value);
+        Ok(Self(match tag.filter(|tag| tag.starts_with('!') && tag.len() > 1) {
             Some(tag) => Node { span, value: Value::Tagged(tag, Box::new(Node { span, value })) },
             None => Node { span, value },
-        }
-    }
-}
-
-struct KeyText(String);
-
-impl<'de> Deserialize<'de> for KeyText {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let hint = "a key must be text; quote a key or value that starts with `{{`";
-        String::deserialize(deserializer).map(Self).map_err(|_| D::Error::custom(hint))
+        }))
     }
 }
 
@@ -120,7 +142,7 @@ struct RawVisitor;
 macro_rules! visit_scalars {
     ($($method:ident($type:ty)),*) => {
         $(fn $method<E: Error>(self, value: $type) -> Result<Raw, E> {
-            Ok(Raw::Scalar(value.into()))
+            Ok(Raw(Value::Scalar(value.into())))
         })*
     };
 }
@@ -150,14 +172,24 @@ impl<'de> Visitor<'de> for RawVisitor {
     }
 
     fn visit_unit<E: Error>(self) -> Result<Raw, E> {
-        Ok(Raw::Scalar(Json::Null))
+        Ok(Raw(Value::Null))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Raw, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Raw::List)
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Raw, A::Error> {
+        let mut items = Vec::new();
+        while let Some(Parsed(item)) = access.next_element()? {
+            items.push(item);
+        }
+        items.shrink_to_fit();
+        Ok(Raw(Value::List(items)))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Raw, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Raw::Map)
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Raw, A::Error> {
+        let mut entries = Vec::new();
+        while let Some((key, Parsed(item))) = access.next_entry::<Spanned<String>, _>()? {
+            entries.push((Key { span: span(key.defined), text: key.value }, item));
+        }
+        entries.shrink_to_fit();
+        Ok(Raw(Value::Map(entries)))
     }
 }

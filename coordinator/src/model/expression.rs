@@ -1,22 +1,36 @@
 //! `{{ }}` expressions.
 
-use std::{collections::HashSet, net::IpAddr, sync::LazyLock};
+use std::{
+    collections::{BTreeMap, HashSet},
+    net::IpAddr,
+    sync::LazyLock,
+};
 
 use ipnet::IpNet;
 use minijinja::{
-    Environment, Error, ErrorKind, UndefinedBehavior, Value,
-    machinery::{Token, tokenize},
+    AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value,
+    machinery::{self, CodeGenerator, Token, tokenize},
     syntax::SyntaxConfig,
-    value::Serde,
+    value::{Serde, ValueKind},
 };
 use serde::{Deserialize, Serialize};
 use stackfleet_schemas::Json;
 
-/// Instructions that one expression may run: enough for a loop over a hundred thousand servers.
-const FUEL: u64 = 10_000_000;
+use crate::load::limits::{self, Tally};
+
+/// Steps that one expression may take, where 64 bytes that it makes are a step too: enough for a loop over a hundred
+/// thousand servers.
+const FUEL: u64 = 3_000_000;
 
 /// Operators in one `{{ }}` or `{% %}`, and `elif`s in one template. Each takes the parser a level deeper.
 const LONGEST_CHAIN: usize = 500;
+
+/// What expressions have taken so far.
+#[derive(Default)]
+pub struct Spent {
+    pub values: Tally,
+    pub steps: u64,
+}
 
 /// The planner and the executor never look inside.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -116,23 +130,70 @@ pub fn render(source: &str, scope: Value) -> Result<Json, String> {
     render_in(&ENVIRONMENT, source, scope)
 }
 
-/// A source that is one expression and nothing else keeps its type; anything else gives text.
 pub fn render_in(environment: &Environment<'_>, source: &str, scope: Value) -> Result<Json, String> {
+    render_counting(environment, source, scope, &mut Spent::default())
+}
+
+/// A source that is one expression and nothing else keeps its type; anything else gives text.
+pub fn render_counting(
+    environment: &Environment<'_>,
+    source: &str,
+    scope: Value,
+    spent: &mut Spent,
+) -> Result<Json, String> {
     refuse_long_chains(source)?;
-    let lone = source.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).filter(|inner| !inner.contains("{{"));
-    match lone.and_then(|inner| environment.compile_expression(inner).ok()) {
-        Some(expression) => match expression.eval(scope).map_err(|error| describe(&error))? {
-            value if value.is_undefined() => Err("undefined value".to_owned()),
-            value => serde_json::to_value(value).map_err(|error| error.to_string()),
-        },
-        None => environment.render_str(source, scope).map(Json::String).map_err(|error| describe(&error)),
+    let (value, steps) = run(environment, source, scope).map_err(|error| {
+        // A failure does not say how far it got.
+        spent.steps += if error.kind() == ErrorKind::OutOfFuel { u64::from(u32::MAX) } else { 0 };
+        describe(&error)
+    })?;
+    spent.steps += steps;
+    if value.is_undefined() {
+        return Err("undefined value".to_owned());
     }
+    measure(&value, 0, &mut spent.values)?;
+    serde_json::to_value(value).map_err(|error| error.to_string())
+}
+
+/// The result, and the steps that it took.
+fn run(environment: &Environment<'_>, source: &str, scope: Value) -> Result<(Value, u64), Error> {
+    let steps = |state: &State<'_, '_>| state.fuel_levels().map_or(0, |(consumed, _)| consumed);
+    let lone = source.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).filter(|inner| !inner.contains("{{"));
+    // The dash of `{{- x }}` trims white space, and is no minus.
+    let lone = lone.map(|inner| inner.strip_prefix("- ").unwrap_or(inner));
+    if let Some(Ok(expression)) = lone.map(machinery::parse_expr) {
+        let mut generator = CodeGenerator::new("expression", source);
+        generator.compile_expr(&expression);
+        let (instructions, blocks, mut unused) = (generator.finish().0, BTreeMap::new(), String::new());
+        let output = &mut machinery::make_string_output(&mut unused);
+        let (value, state) = machinery::eval(environment, &instructions, scope, &blocks, output, AutoEscape::None)?;
+        return Ok((value.unwrap_or_default(), steps(&state)));
+    }
+    let rendered = environment.template_from_str(source)?.render_captured(scope)?;
+    Ok((rendered.output().into(), steps(rendered.state())))
+}
+
+/// A list may be lazy, or hold one list many times over, so a cheap result can be vast once it is written out.
+pub fn measure(value: &Value, depth: usize, tally: &mut Tally) -> Result<(), String> {
+    limits::check_depth(depth)?;
+    let is_map = value.kind() == ValueKind::Map;
+    tally.add(if is_map { limits::MAPPING } else { limits::text(value.as_str().map_or(0, str::len)) })?;
+    if is_map || matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable) {
+        for each in value.try_iter().into_iter().flatten() {
+            measure(&each, depth + 1, tally)?;
+            if is_map {
+                measure(&value.get_item(&each).unwrap_or_default(), depth + 1, tally)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn describe(error: &Error) -> String {
     let line =
         error.line().filter(|line| *line > 1).map(|line| format!(" (line {line} of the template)")).unwrap_or_default();
     match error.detail() {
+        _ if error.kind() == ErrorKind::OutOfFuel => format!("this expression takes more than {FUEL} steps{line}"),
         Some(detail) => format!("{}: {detail}{line}", error.kind()),
         None => format!("{}{line}", error.kind()),
     }
@@ -188,6 +249,7 @@ mod tests {
     fn a_lone_expression_keeps_its_type() {
         assert_eq!(evaluate("{{ [n, n + 1] }}"), Ok(json!([2, 3])));
         assert_eq!(evaluate("{{ n }}{{ n }} ${#x}\n"), Ok(json!("22 ${#x}\n")));
+        assert_eq!(evaluate("{{- n }}"), Ok(json!(2)));
         assert!(evaluate("{{ missing }}").is_err());
     }
 

@@ -16,9 +16,14 @@ pub fn kinds() -> Vec<Kind> {
     vec![port(), port_security_group(), enforced_groups(), trunk()]
 }
 
+/// One address or a range of them, which Neutron spells in its own way.
+fn same_addresses(text: &crate::Json) -> crate::Json {
+    text.as_str().and_then(crate::types::parse_cidr).map_or_else(|| text.clone(), |range| range.to_string().into())
+}
+
 fn port() -> Kind {
     let fixed_ip = [reference("subnet", "subnet", "subnet_id").foreign().blocks(), ip("ip_address")];
-    let pair = [text("ip_address").required(), mac("mac_address")];
+    let pair = [text("ip_address").required().canonical(same_addresses), mac("mac_address")];
     let option = [
         text("name").wire("opt_name").required(),
         text("value").wire("opt_value").required(),

@@ -49,6 +49,10 @@ impl Later {
         self.awaits.first().filter(|_| self.is_attribute).map(|(address, field)| (address, field.as_str()))
     }
 
+    pub fn length(&self) -> usize {
+        self.source.len()
+    }
+
     pub fn awaited(&self) -> &BTreeSet<(Address, String)> {
         &self.awaits
     }

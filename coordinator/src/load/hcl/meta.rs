@@ -12,7 +12,45 @@ use super::{
     source::Declaration,
     value::Value,
 };
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Span};
+
+/// What a block's `count` or `for_each` asks for.
+pub enum Repetition {
+    Once,
+    Count(u64),
+    Each(Vec<(Value, Value)>, Span),
+}
+
+impl Repetition {
+    pub fn of(scope: &Scope, block: &Declaration) -> Result<Self> {
+        match (block.argument("count"), block.argument("for_each")) {
+            (None, None) => Ok(Self::Once),
+            (Some(count), None) => match scope.settled(count, "`count`")?.text().and_then(|text| text.parse().ok()) {
+                Some(number) => Ok(Self::Count(number)),
+                None => bail!(block.span(count) => "`count` takes a whole number, 0 or more"),
+            },
+            (None, Some(each)) => {
+                let collection = scope.settled(each, "`for_each`")?;
+                // In `enabled ? toset(names) : []`, Terraform takes the empty list for a set.
+                let is_empty = collection.items().is_some_and(|items| items.is_empty());
+                if !is_empty && !matches!(collection.bare(), Value::Map(_) | Value::Set(_) | Value::Object(_)) {
+                    let error = Diagnostic::new(block.span(each), collection.mismatch("a map or a set of strings"));
+                    return Err(error.help("`toset()` makes a set of a list").into());
+                }
+                Ok(Self::Each(elements(&collection)?, block.span(each)))
+            }
+            (Some(_), Some(each)) => bail!(block.span(each) => "give `count` or `for_each`, not both"),
+        }
+    }
+
+    pub fn instances(&self) -> u64 {
+        match self {
+            Self::Once => 1,
+            Self::Count(number) => *number,
+            Self::Each(elements, _) => elements.len() as u64,
+        }
+    }
+}
 
 /// Makes each instance of `block`. Returns the one, or a list for `count`, or a map for `for_each`.
 pub fn repeat(
@@ -21,36 +59,25 @@ pub fn repeat(
     address: &Address,
     mut make: impl FnMut(Scope, Address) -> Result<Value>,
 ) -> Result<Value> {
-    match (block.argument("count"), block.argument("for_each")) {
-        (None, None) => make(scope.clone(), address.clone()),
-        (Some(count), None) => {
-            let number = scope.settled(count, "`count`")?.text().and_then(|text| text.parse().ok());
-            let Some(number) = number else { bail!(block.span(count) => "`count` takes a whole number, 0 or more") };
-            scope.make_room_for(number)?;
+    let repetition = Repetition::of(scope, block)?;
+    scope.budget().make_room_for(repetition.instances(), block.syntax.has_ident("module"))?;
+    match repetition {
+        Repetition::Once => make(scope.clone(), address.clone()),
+        Repetition::Count(number) => {
             let instance = |index: u64| {
                 make(scope.with("count", Value::map([("index", Value::of(index))])), address.join(Part::Index(index)))
             };
             Ok(Value::List((0..number).map(instance).try_collect()?))
         }
-        (None, Some(each)) => {
-            let collection = scope.settled(each, "`for_each`")?;
-            // In `enabled ? toset(names) : []`, Terraform takes the empty list for a set.
-            let is_empty = collection.items().is_some_and(|items| items.is_empty());
-            if !is_empty && !matches!(collection.bare(), Value::Map(_) | Value::Set(_) | Value::Object(_)) {
-                let error = Diagnostic::new(block.span(each), collection.mismatch("a map or a set of strings"));
-                return Err(error.help("`toset()` makes a set of a list").into());
-            }
+        Repetition::Each(elements, place) => {
             let instance = |(key, value): (Value, Value)| {
-                let name =
-                    key.text().ok_or_else(|| Error::from(key.mismatch("a string as each key")).at(block.span(each)))?;
-                ensure!(!key.all_marks().secret, block.span(each) => "a key cannot be sensitive, since plans show it");
-                scope.make_room_for(1)?;
+                let name = key.text().ok_or_else(|| Error::from(key.mismatch("a string as each key")).at(place))?;
+                ensure!(!key.all_marks().secret, place => "a key cannot be sensitive, since plans show it");
                 let scope = scope.with("each", Value::map([("key", key), ("value", value)]));
                 make(scope, address.join(name.as_str())).map(|instance| (name, instance))
             };
-            Ok(Value::map(elements(&collection)?.into_iter().map(instance).collect::<Result<Vec<_>>>()?))
+            Ok(Value::map(elements.into_iter().map(instance).collect::<Result<Vec<_>>>()?))
         }
-        (Some(_), Some(each)) => bail!(block.span(each) => "give `count` or `for_each`, not both"),
     }
 }
 

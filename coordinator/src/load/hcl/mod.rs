@@ -40,7 +40,8 @@ use itertools::Itertools;
 use self::{
     draft::Draft,
     error::Result,
-    eval::Machine,
+    eval::{Census, Machine},
+    meta::Repetition,
     module::Module,
     source::{Named, Source},
     value::Value,
@@ -52,8 +53,8 @@ use crate::{
     model::Desired,
 };
 
-/// Evaluation follows references by recursion. Only the part that is used takes memory.
-const STACK: usize = 512 << 20;
+/// For the parser, and for walking what it makes. Evaluation adds more as it needs it.
+const STACK: usize = 32 << 20;
 
 /// One reading of a config.
 struct Run {
@@ -67,7 +68,7 @@ struct Run {
     sources: RefCell<Sources>,
     /// By `path.module`. A module that cannot be parsed is `None`.
     parsed: RefCell<HashMap<String, Option<Rc<Source>>>>,
-    /// Those that have been called and not gone through yet.
+    /// Every instance so far, each after its caller.
     modules: RefCell<Vec<Rc<Module>>>,
     drafts: RefCell<Vec<Draft>>,
     errors: RefCell<BTreeSet<Diagnostic>>,
@@ -102,10 +103,12 @@ fn read(path: &Path, mut origin: Origin, variables: &Variables, facts: &Facts) -
         foreign_state = run.attempt(state::find(&run, &source))?;
         let given = run.attempt(variables::given(&run, &source, variables))?;
         let root = Module::root(&run, source, given);
+        run.modules.borrow_mut().push(root.clone());
         origin = run.attempt(stack::named(&root, origin.clone()))?;
         run.stack.replace(origin.stack.clone());
         run.desired(&root, &origin.folder)
     });
+    run.modules.take().iter().for_each(|module| module.forget());
     let (sources, errors) = (run.sources.take(), run.errors.take());
     let Some(desired) = desired.filter(|_| errors.is_empty()) else {
         // All instances of a block tend to make the same mistake.
@@ -153,14 +156,48 @@ impl Run {
         self.parsed.borrow_mut().entry(key.to_owned()).or_insert_with(parse).clone()
     }
 
+    /// `None` once a limit has been passed. Other mistakes are noted, and the rest is still checked.
+    fn evaluate(&self, module: &Rc<Module>, path: &[String]) -> Option<()> {
+        self.attempt(module.value(path));
+        (!self.machine.budget.is_spent()).then_some(())
+    }
+
+    /// Makes the modules' instances level by level. What each level would make is counted first, so that counts which
+    /// multiply are refused before they fill the memory.
+    fn call_modules(&self) -> Option<()> {
+        let (mut census, mut done) = (Census::default(), 0);
+        loop {
+            let level = self.modules.borrow()[done..].to_vec();
+            if level.is_empty() {
+                return Some(());
+            }
+            done += level.len();
+            let mut calls = Vec::new();
+            for module in &level {
+                for (path, named) in &module.source.named {
+                    let Named::Block(block) = named else { continue };
+                    if matches!(path[0].as_str(), "var" | "output") {
+                        continue;
+                    }
+                    let counted = match Repetition::of(&module.scope(block.file), block) {
+                        Ok(repetition) => census.add(repetition.instances(), path[0] == "module").map_err(Into::into),
+                        Err(error) if self.machine.budget.is_spent() => Err(error),
+                        // It comes up again when the block is evaluated.
+                        Err(_) => Ok(()),
+                    };
+                    self.attempt(counted.map_err(|error| error.at(module.stands_at().unwrap_or(block.header()))))?;
+                    calls.extend((path[0] == "module").then_some((module, path)));
+                }
+            }
+            calls.into_iter().try_for_each(|(module, path)| self.evaluate(module, path))?;
+        }
+    }
+
     fn desired(&self, root: &Rc<Module>, folder: &Path) -> Option<Desired> {
-        // Evaluating a module adds those that it calls.
-        let mut modules = vec![root.clone()];
-        let mut at = 0;
-        while at < modules.len() {
-            modules[at].source.named.keys().for_each(|path| drop(self.attempt(modules[at].value(path))));
-            modules.extend(self.modules.take());
-            at += 1;
+        self.call_modules()?;
+        let modules = self.modules.borrow().clone();
+        for (module, path) in modules.iter().flat_map(|module| module.source.named.keys().map(move |it| (module, it))) {
+            self.evaluate(module, path)?;
         }
         let login = self.attempt(provider::login(&modules));
         let prefix = ["output".to_owned()];

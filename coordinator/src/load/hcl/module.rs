@@ -3,7 +3,7 @@
 use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
 use itertools::Itertools;
-use stackfleet_schemas::Address;
+use stackfleet_schemas::{Address, Json};
 
 use super::{
     Run,
@@ -75,7 +75,12 @@ impl Module {
                 (Named::Block(block), "module") => calling::instances(self, &path[1], block),
                 (Named::Block(block), _) => resource::instances(self, path, block),
             };
-            value.map_err(|error| self.shown_to_caller(error.at(named.span()), named.span().file))
+            // Unlike a collection, text is not shared with where it came from.
+            let keep = |value: Value| match value.bare() {
+                Value::Scalar(Json::String(text)) if text.len() >= 1024 => self.run.machine.budget.keep(value),
+                _ => Ok(value),
+            };
+            value.and_then(keep).map_err(|error| self.shown_to_caller(error.at(named.span()), named.span().file))
         })
     }
 
@@ -88,6 +93,12 @@ impl Module {
         let value = compute().map_err(Error::fatal);
         self.values.borrow_mut().insert(path.to_owned(), Some(value.clone()));
         value
+    }
+
+    /// Its values refer back to it, so they would never be freed: `watch` loads a config again and again.
+    pub fn forget(&self) {
+        self.values.take();
+        self.invariants.take();
     }
 
     fn shown_to_caller(&self, mut error: Error, own_file: usize) -> Error {

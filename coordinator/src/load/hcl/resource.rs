@@ -12,7 +12,7 @@ use stackfleet_schemas::{Address, address::Part, field::Mode};
 use super::{
     draft::{Argument, Arguments, Draft},
     error::{Error, Result, bail, ensure},
-    eval::{Scope, elements},
+    eval::Scope,
     instance::Instance,
     mapping::{self, Mapping},
     meta,
@@ -125,7 +125,7 @@ pub fn arguments(scope: &Scope, block: &Declaration, body: &Body, except: &[&str
         let span = block.span(name_of(structure));
         match structure {
             Structure::Attribute(attribute) => {
-                let value = scope.eval(&attribute.value)?;
+                let value = scope.budget().keep(scope.eval(&attribute.value)?).map_err(|error| error.at(span))?;
                 let argument = Argument { span, blocks: Vec::new(), value };
                 arguments.extend((!argument.value.is_null()).then(|| (attribute.key.as_str().to_owned(), argument)));
             }
@@ -162,9 +162,10 @@ fn dynamic(scope: &Scope, block: &Declaration, dynamic: &Block, name: &str) -> R
         bail!(block.span(&dynamic.ident) => "`dynamic` needs `for_each` and `content`")
     };
     let iterator = dynamic.body.get_attribute("iterator").and_then(|iterator| iterator.value.as_variable());
-    let elements =
-        elements(&scope.shaped(&each.value, "`for_each`")?).map_err(|error| error.at(block.span(&each.value)))?;
+    let collection = scope.shaped(&each.value, "`for_each`")?;
+    let elements = scope.looped_over(&collection).map_err(|error| error.at(block.span(&each.value)))?;
     let one = |(key, value)| {
+        scope.budget().keep(Value::Map(Rc::default()))?;
         let scope = scope.with(iterator.map_or(name, |it| it.as_str()), Value::map([("key", key), ("value", value)]));
         contents(&scope, block, &content.body, &[])
     };

@@ -17,7 +17,7 @@ use itertools::Itertools;
 use super::error::{Result, bail, ensure};
 use crate::{
     diagnostic::{Diagnostic, Sources, Span},
-    load::data,
+    load::{data, limits::MOST_VALUES},
 };
 
 /// A piece of syntax, and the file that it is in.
@@ -122,6 +122,9 @@ pub fn read(path: &Path, sources: &mut Sources) -> Result<usize> {
 }
 
 pub fn parse(file: usize, sources: &Sources) -> Result<Body> {
+    // The parser has no limit on size, and each of these takes it hundreds of bytes.
+    let parts = sources.text(file).bytes().filter(|byte| matches!(byte, b'\n' | b',')).count();
+    ensure!(parts <= MOST_VALUES, Span { file, start: 0, end: 0 } => "the file has more than {MOST_VALUES} lines and commas");
     hcl_edit::parser::parse_body(sources.text(file)).map_err(|error| {
         let start = error.location().offset();
         Diagnostic::new(Span { file, start, end: start + 1 }, error.message()).into()

@@ -9,14 +9,11 @@ use itertools::Itertools;
 use stackfleet_schemas::{Address, Json};
 
 use super::{
-    error::{Result, ensure},
+    error::{Error, Result},
     functions,
     later::Later,
 };
-
-const DEEPEST: usize = 48;
-/// In values, with 16 bytes of text counting as one.
-const LARGEST: usize = 5_000_000;
+use crate::load::limits::{self, Tally};
 
 pub type Entries = BTreeMap<String, Value>;
 
@@ -199,15 +196,37 @@ impl Value {
         format!("expected {expected}, and this is {found}")
     }
 
-    /// Named values can double at each step, so each is measured before anything walks it whole.
+    /// Values share their parts, and so can double at each step. Each is measured before anything walks it whole.
     pub fn within_limits(self) -> Result<Self> {
-        let (mut pending, mut size) = (vec![(&self, 0)], 0);
-        while let Some((value, depth)) = pending.pop() {
-            size += 1 + if let Self::Scalar(Json::String(text)) = value.bare() { text.len() / 16 } else { 0 };
-            ensure!(depth <= DEEPEST, "this value is nested more than {DEEPEST} levels deep");
-            ensure!(size <= LARGEST, "this value has more than {LARGEST} parts");
-            pending.extend(value.bare().children().into_iter().map(|child| (child, depth + 1)));
-        }
+        self.counted(&mut Tally::default())
+    }
+
+    /// The same, for one of several values that are kept together.
+    pub fn counted(self, tally: &mut Tally) -> Result<Self> {
+        self.measure(0, tally).map_err(|message| Error::from(message).fatal())?;
         Ok(self)
     }
+
+    fn measure(&self, depth: usize, tally: &mut Tally) -> Result<(), String> {
+        limits::check_depth(depth)?;
+        match self.bare() {
+            Self::Scalar(Json::String(text)) => tally.add(limits::text(text.len())),
+            Self::Later(later) => tally.add(limits::text(later.length())),
+            Self::List(items) | Self::Set(items) => {
+                tally.add(1)?;
+                items.iter().try_for_each(|item| item.measure(depth + 1, tally))
+            }
+            Self::Map(entries) => {
+                tally.add(limits::MAPPING + entries.keys().map(|key| limits::text(key.len()) - 1).sum::<usize>())?;
+                entries.values().try_for_each(|item| item.measure(depth + 1, tally))
+            }
+            _ => tally.add(1),
+        }
+    }
+}
+
+/// Stops as soon as `values` are too many together, so that a loop does not first make them all.
+pub fn gathered(values: impl IntoIterator<Item = Result<Value>>) -> Result<Vec<Value>> {
+    let mut tally = Tally::default();
+    values.into_iter().map(|value| value?.counted(&mut tally)).collect()
 }

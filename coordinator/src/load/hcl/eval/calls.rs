@@ -9,8 +9,9 @@ use crate::load::hcl::{
     error::{Error, Result, bail, ensure},
     functions,
     later::{self, Residue, defer},
-    value::{Marks, Value},
+    value::{Marks, Value, gathered},
 };
+use crate::load::limits::Tally;
 
 const GIVE_SETS: [&str; 5] = ["toset", "setunion", "setintersection", "setsubtract", "fileset"];
 
@@ -22,7 +23,9 @@ impl Scope {
             "can" => return self.succeeds(&call.args),
             _ => {}
         }
-        let mut arguments: Vec<Value> = call.args.iter().map(|argument| self.eval(argument)).try_collect()?;
+        let arguments = call.args.iter().map(|argument| self.eval(argument));
+        let is_constant_time = partial::CONSTANT_TIME.contains(&name.as_str()) && call.args.len() <= 3;
+        let mut arguments: Vec<Value> = if is_constant_time { arguments.try_collect()? } else { gathered(arguments)? };
         let mut spread = "";
         if let Some(last) = arguments.pop_if(|_| call.args.expand_final()) {
             match last.items() {
@@ -77,7 +80,10 @@ impl Scope {
             Value::List(items) if GIVE_SETS.contains(&name) => Value::Set(items),
             other => other,
         };
-        Ok(result.within_limits()?.marked(marks))
+        let mut size = Tally::default();
+        let result = result.counted(&mut size)?;
+        self.budget().take_steps(size.count())?;
+        Ok(result.marked(marks))
     }
 
     fn first_to_succeed(&self, arguments: &FuncArgs) -> Result<Value> {

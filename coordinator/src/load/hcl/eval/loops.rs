@@ -7,12 +7,13 @@ use hcl_edit::{
     expr::{Expression, ForExpr},
 };
 
-use super::{Scope, key_text};
+use super::{Scope, budget::STEPS_PER_TURN, key_text};
 use crate::load::hcl::{
     error::{Error, Result, bail},
     later::{Later, Residue},
     value::{Marks, Value},
 };
+use crate::load::limits::Tally;
 
 /// `for key, value in collection`, of an expression or of a template.
 pub(super) struct Head<'a> {
@@ -46,9 +47,16 @@ impl Scope {
     }
 
     /// A scope for each element of `collection`.
-    pub(super) fn turns(&self, head: &Head<'_>, collection: &Value) -> Result<Vec<Self>> {
-        let elements = elements(collection).map_err(|error| error.at(self.span(head.collection)))?;
-        Ok(elements.into_iter().map(|element| self.bind(head, element)).collect())
+    pub(super) fn turns(&self, head: &Head<'_>, collection: &Value) -> Result<impl Iterator<Item = Self>> {
+        let elements = self.looped_over(collection).map_err(|error| error.at(self.span(head.collection)))?;
+        Ok(elements.into_iter().map(move |element| self.bind(head, element)))
+    }
+
+    /// The elements of `collection`, once a turn for each is paid for.
+    pub fn looped_over(&self, collection: &Value) -> Result<Vec<(Value, Value)>> {
+        let elements = elements(collection)?;
+        self.budget().take_steps(elements.len() * STEPS_PER_TURN)?;
+        Ok(elements)
     }
 
     /// For a collection that is not known yet: the scope of any one turn, and the text of the head.
@@ -75,11 +83,12 @@ impl Scope {
         }
 
         let (mut turns, mut marks) = (Vec::new(), Marks::default());
+        let mut tally = Tally::default();
         collection.open(&mut marks);
         for scope in self.turns(&head, &collection)? {
             let condition = scope.condition(repetition)?;
             if condition.open(&mut marks).is_later() || condition.flag()? {
-                turns.push(scope.turn(repetition, condition));
+                turns.push(scope.turn(repetition, condition).counted(&mut tally)?);
             }
         }
         let secret = marks.secret;
@@ -103,6 +112,16 @@ impl Scope {
 }
 
 impl Turn {
+    fn counted(self, tally: &mut Tally) -> Result<Self> {
+        let mut count = |part: Result<Value>| match part {
+            Ok(value) if value.is_null() => Ok(Ok(value)),
+            Ok(value) => value.counted(tally).map(Ok),
+            Err(error) if error.fatal && !error.awaits_cloud => Err(error),
+            failed => Ok(failed),
+        };
+        Ok(Self { condition: self.condition, key: count(self.key)?, value: count(self.value)? })
+    }
+
     fn write(self, residue: &mut Residue) -> Result<[String; 2]> {
         Ok([residue.write_branch(self.key)?, residue.write_branch(self.value)?])
     }

@@ -1,5 +1,6 @@
 //! Evaluates HCL expressions as far as they are known. The rest becomes a [`Later`](super::later::Later).
 
+mod budget;
 mod calls;
 mod loops;
 mod operators;
@@ -20,29 +21,36 @@ use hcl_edit::{
     expr::{Expression, Object as ObjectLiteral, ObjectKey},
     template::Template,
 };
-use itertools::Itertools;
 use stackfleet_schemas::{Address, Json};
 
-pub use self::{loops::elements, partial::set_of, settling::Facts};
-use super::{
-    error::{Error, Result, bail, ensure},
-    later::Residue,
-    value::{Marks, Object, Value},
+pub use self::{
+    budget::{Budget, Census},
+    loops::elements,
+    partial::set_of,
+    settling::Facts,
 };
-use crate::diagnostic::Span;
+use super::{
+    error::{Result, bail},
+    later::Residue,
+    value::{Marks, Object, Value, gathered},
+};
+use crate::{
+    diagnostic::Span,
+    load::limits::{self, Tally},
+};
 
-const MOST_STEPS: u64 = 20_000_000;
-const MOST_INSTANCES: u64 = 1_000_000;
 /// Expressions inside one another, counted across the blocks that they refer to.
 const DEEPEST: usize = 10_000;
+/// Evaluation follows references by recursion, and the parser needs this much of the stack at any depth.
+const STACK_MARGIN: usize = 4 << 20;
+const STACK_GROWTH: usize = 16 << 20;
 
 /// What all scopes of one config share.
 #[derive(Default)]
 pub struct Machine {
     /// What paths are relative to. There is none during the apply.
     folder: Option<PathBuf>,
-    steps: Cell<u64>,
-    instances: Cell<u64>,
+    pub budget: Budget,
     nesting: Cell<usize>,
     /// The depth of the outermost binding that the current expression has read.
     outermost_read: Cell<usize>,
@@ -109,18 +117,25 @@ impl Scope {
     }
 
     pub fn eval(&self, expression: &Expression) -> Result<Value> {
-        let Machine { steps, nesting, .. } = &*self.machine;
-        steps.set(steps.get() + 1);
+        let Machine { budget, nesting, .. } = &*self.machine;
         nesting.set(nesting.get() + 1);
-        let value = if steps.get() > MOST_STEPS {
-            Err(Error::from(format!("the config takes more than {MOST_STEPS} steps to evaluate")).fatal())
-        } else if nesting.get() > DEEPEST {
-            Err(Error::from(format!("references and expressions are nested more than {DEEPEST} deep")).fatal())
-        } else {
-            self.eval_once(expression)
-        };
+        let value = budget.take_steps(1).and_then(|()| {
+            if nesting.get() > DEEPEST {
+                return Err(budget.end(format!("references and expressions are nested more than {DEEPEST} deep")));
+            }
+            let value = stacker::maybe_grow(STACK_MARGIN, STACK_GROWTH, || self.eval_once(expression))?;
+            // Text is copied wherever it goes.
+            if let Value::Scalar(Json::String(text)) = value.bare() {
+                budget.take_steps(limits::text(text.len()) - 1)?;
+            }
+            Ok(value)
+        });
         nesting.set(nesting.get() - 1);
         value.map_err(|error| error.at(self.span(expression)))
+    }
+
+    pub fn budget(&self) -> &Budget {
+        &self.machine.budget
     }
 
     /// Without this, `element(x[*].id, count.index)` would go through all of `x` for each instance.
@@ -156,7 +171,7 @@ impl Scope {
                 Ok(Value::of(number.as_i64().map(Json::from).or(number.as_f64().map(Json::from))))
             }
             Expression::String(text) => Ok(Value::of(text.as_str())),
-            Expression::Array(items) => Ok(Value::List(items.iter().map(|item| self.eval(item)).try_collect()?)),
+            Expression::Array(items) => gathered(items.iter().map(|item| self.eval(item))).map(Value::list),
             Expression::Object(object) => self.object(object),
             Expression::StringTemplate(template) => self.template(template, None),
             Expression::HeredocTemplate(heredoc) => self.template(&heredoc.template, heredoc.indent()),
@@ -186,12 +201,14 @@ impl Scope {
     }
 
     fn object(&self, object: &ObjectLiteral) -> Result<Value> {
+        self.budget().take_steps(2 * limits::MAPPING)?;
+        let mut tally = Tally::default();
         let entry = |(key, value): (&ObjectKey, &hcl_edit::expr::ObjectValue)| {
             let key = match key {
                 ObjectKey::Ident(name) => Value::of(name.as_str()),
                 ObjectKey::Expression(key) => self.eval(key)?,
             };
-            Ok((key, self.eval(value.expr())?))
+            Ok((key.counted(&mut tally)?, self.eval(value.expr())?.counted(&mut tally)?))
         };
         let entries = object.iter().map(entry).collect::<Result<Vec<_>>>()?;
         if entries.iter().any(|(key, _)| key.is_later()) {
@@ -221,14 +238,6 @@ impl Scope {
         }
         let holds = value.open(&mut marks).flag().map_err(|error| error.at(self.span(condition)))?;
         Ok(if holds { then()? } else { otherwise()? }.marked(marks))
-    }
-
-    /// Counts instances of a block before they are made.
-    pub fn make_room_for(&self, instances: u64) -> Result<()> {
-        let total = self.machine.instances.get().saturating_add(instances);
-        ensure!(total <= MOST_INSTANCES, "the config has more than {MOST_INSTANCES} instances of blocks");
-        self.machine.instances.set(total);
-        Ok(())
     }
 }
 

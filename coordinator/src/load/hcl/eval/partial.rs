@@ -15,6 +15,9 @@ use crate::load::hcl::{
 /// Leads the text that stands in for an element. No config has it.
 const STAND_IN: &str = "\0element ";
 
+/// These are called once for each element of what they are given, so they must not walk it.
+pub const CONSTANT_TIME: [&str; 3] = ["length", "element", "lookup"];
+
 /// `None` leaves the call to wait for all of its arguments, or to be made as any other.
 pub fn call(
     name: &str,
@@ -23,7 +26,6 @@ pub fn call(
 ) -> Option<Result<Value>> {
     let mut marks = Marks::default();
     let result = match (name, arguments.iter().map(|argument| argument.open(&mut marks)).collect_vec().as_slice()) {
-        // These three are called once for each element of what they are given, so they must not walk it.
         ("length", [Value::List(items) | Value::Set(items)]) => Ok(Value::of(items.len())),
         ("length", [Value::Map(entries)]) => Ok(Value::of(entries.len())),
         ("element", [Value::List(items), position]) => {

@@ -9,10 +9,10 @@ use super::{Scope, loops::Head, whitespace::trimmed};
 use crate::load::hcl::{
     error::{Error, Result, bail, ensure},
     later::Residue,
-    value::{Marks, Value},
+    value::{Marks, Value, gathered},
 };
 
-const LONGEST_TEXT: usize = 64 << 20;
+const LONGEST_TEXT: usize = 16 << 20;
 
 impl Scope {
     /// One interpolation and nothing else keeps its type.
@@ -56,7 +56,7 @@ impl Scope {
 
     fn text(&self, template: &Template) -> Result<Value> {
         let part = |element: &Element| match element {
-            Element::Literal(text) => Ok(Value::of(text.as_str())),
+            Element::Literal(text) => self.budget().take_steps(text.len() / 64).map(|()| Value::of(text.as_str())),
             Element::Interpolation(interpolation) => match self.eval(&interpolation.expr)? {
                 value if value.is_later() || (matches!(value.bare(), Value::Scalar(_)) && !value.is_null()) => {
                     Ok(value)
@@ -68,7 +68,7 @@ impl Scope {
                 Directive::For(repetition) => self.for_directive(repetition),
             },
         };
-        join(&template.iter().map(part).collect::<Result<Vec<_>>>()?)
+        join(&gathered(template.iter().map(part))?)
     }
 
     fn if_directive(&self, IfDirective { if_expr, else_expr, .. }: &IfDirective) -> Result<Value> {
@@ -92,7 +92,7 @@ impl Scope {
         }
         let mut marks = Marks::default();
         collection.open(&mut marks);
-        Ok(join(&self.turns(&head, &collection)?.iter().map(body).collect::<Result<Vec<_>>>()?)?.marked(marks))
+        Ok(join(&gathered(self.turns(&head, &collection)?.map(|scope| body(&scope)))?)?.marked(marks))
     }
 }
 

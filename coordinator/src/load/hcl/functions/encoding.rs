@@ -73,7 +73,10 @@ fn decode_csv(args: &Args) -> Result {
 }
 
 fn decode_json(args: &Args) -> Result {
-    with_whole_numbers(serde_json::from_str(&args.text(0)?).map_err(|error| format!("not valid JSON: {error}"))?)
+    let text = args.text(0)?;
+    // Two bytes of text can become an element.
+    check_size(text.matches([',', '[', '{']).count() * size_of::<Json>())?;
+    with_whole_numbers(serde_json::from_str(&text).map_err(|error| format!("not valid JSON: {error}"))?)
 }
 
 /// Makes `1.0` the same value as `1`.
