@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from harness import lab
@@ -31,14 +32,14 @@ STALE = 0.4
 class Faults:
     """A behaviour for `Proxy.on`. `timeout` is the client's, and a read lags by at most `lag` seconds."""
 
-    def __init__(self, dice: random.Random, timeout: float, lag: float) -> None:
+    def __init__(self, dice: random.Random, timeout: float, lag: float, journal: Path) -> None:
         self.dice, self.timeout, self.lag = dice, timeout, lag
         self.injected: Counter[str] = Counter()
         # Told of each write, before and after the service has it.
         self.on_write: Callable[[Call], None] = lambda call: None
         # The name, and the time of making, of each object made through here.
         self.made: dict[str, tuple[str, float]] = {}
-        self.journal: list[str] = []
+        self.journal = journal
         self._replies: dict[str, tuple[float, Reply]] = {}
         self._open_writes: set[object] = set()
 
@@ -64,7 +65,8 @@ class Faults:
         return reply
 
     def note(self, line: str) -> None:
-        self.journal.append(f"{time.time():.2f} {line}")
+        with self.journal.open("a") as journal:
+            print(f"{time.time():.2f} {line}", file=journal)
 
     def _answer(self, call: Call, fault: str) -> Reply | None:
         dice = self.dice

@@ -70,7 +70,7 @@ class Rig:
                 "STACKFLEET_NATS": self.fleet.url,
                 "STACKFLEET_SEAL_TO": self.fleet.seal_to,
             }
-        self.faults = Faults(dice, times.request_timeout, times.read_lag)
+        self.faults = Faults(dice, times.request_timeout, times.read_lag, folder / "journal")
         self.proxy.on("", self.faults)
         self._running: list[subprocess.Popen[bytes]] = []
 
@@ -83,7 +83,6 @@ class Rig:
             self.fleet.close()
             self.mishaps["task delivered twice"] += self.echo.count
         self.proxy.close()
-        (self.folder / "journal").write_text("\n".join(self.faults.journal))
 
     def run(self, command: list[str], mishaps: int = 0) -> tuple[int, int]:
         """Runs `command` to its end, and gives its exit code and how many of `mishaps` were left over."""
