@@ -69,9 +69,18 @@ pub fn agent_of_task(subject: &str) -> &str {
     subject.split('.').nth(4).unwrap_or_default()
 }
 
+fn route_of_task(subject: &str) -> String {
+    itertools::join(subject.split('.').skip(2).take(3), ".")
+}
+
 /// Where that agent answers.
 pub fn presence_for_task(subject: &str) -> String {
-    format!("{ROLL_CALL}.{}", itertools::join(subject.split('.').skip(2).take(3), "."))
+    format!("{ROLL_CALL}.{}", route_of_task(subject))
+}
+
+/// The [consumer](task_consumer) that delivers it.
+pub fn consumer_of_task(subject: &str) -> String {
+    route_of_task(subject).replace('.', "_")
 }
 
 /// The consumer that an agent's replicas share.

@@ -1,6 +1,7 @@
 """Safety rules 4 and 6: no duplicates, and one apply per stack, whatever is lost or killed."""
 
 import asyncio
+import shutil
 import signal
 import threading
 import time
@@ -198,23 +199,23 @@ def test_a_ledger_with_a_torn_last_line_opens(stack):
     assert stack.apply(NETWORK + "\ngroups: {g: }").actions == {"groups.g": "create"}
 
 
-def stored_task(fleet):
-    async def fetch():
+def on_jetstream(fleet, call):
+    async def run():
         connection = await nats.connect(fleet.url)
-        message = await connection.jetstream().get_last_msg("STACKFLEET_TASKS", "stackfleet.task.>")
+        result = await call(connection.jetstream())
         await connection.close()
-        return message.subject, message.data
+        return result
 
-    return asyncio.run(fetch())
+    return asyncio.run(run())
+
+
+def stored_task(fleet):
+    message = on_jetstream(fleet, lambda jetstream: jetstream.get_last_msg("STACKFLEET_TASKS", "stackfleet.task.>"))
+    return message.subject, message.data
 
 
 def publish(fleet, subject, payload):
-    async def send():
-        connection = await nats.connect(fleet.url)
-        await connection.jetstream().publish(subject, payload)
-        await connection.close()
-
-    asyncio.run(send())
+    on_jetstream(fleet, lambda jetstream: jetstream.publish(subject, payload))
 
 
 def test_a_task_delivered_twice_or_after_its_run_makes_one_object(stack, cloud, proxy, fleet):
@@ -235,6 +236,29 @@ def test_a_task_delivered_twice_or_after_its_run_makes_one_object(stack, cloud, 
     publish(fleet, subject, msgpack.packb(task | {"id": "late"}))
     stack.assert_converged()
     assert (process.returncode, cloud.names("networks")) == (0, ["n", "public"])
+
+
+def test_a_nats_that_loses_a_task_and_brings_back_a_finished_one_hangs_no_run(stack, cloud, proxy, fleet):
+    gate = Gate(proxy, CREATE)
+    process = start_apply(stack, gate)
+    stored = fleet.folder / "jetstream/$G/streams/STACKFLEET_TASKS/msgs"
+    shutil.copytree(stored, stack.folder.parent / "unfinished")
+    fleet.kill("network")
+    on_jetstream(fleet, lambda jetstream: jetstream.purge_stream("STACKFLEET_TASKS"))
+    fleet.start("network")
+    assert ("NATS lost its task" in process.communicate()[0], process.returncode) == (True, 1)
+
+    # As after a kill that came before the server had written down the task's removal.
+    fleet.processes["nats"].terminate()
+    fleet.processes["nats"].wait()
+    shutil.rmtree(stored)
+    shutil.copytree(stack.folder.parent / "unfinished", stored)
+    fleet.kill("network")
+    fleet.start_nats(fleet.url.rpartition(":")[2])
+    fleet.start("network")
+    assert stored_task(fleet)
+    assert stack.apply().actions == {"networks.n.subnets.s": "create"}
+    assert cloud.names("networks") == ["n", "public"]
 
 
 @pytest.mark.both_modes

@@ -58,6 +58,10 @@ fn streams(replicas: usize) -> [Config; 8] {
     ]
 }
 
+fn depth(queue: &consumer::Info) -> u64 {
+    queue.num_pending + queue.num_ack_pending as u64
+}
+
 fn queue_description() -> Option<String> {
     Some(format!("stackfleet protocol {PROTOCOL}"))
 }
@@ -118,19 +122,27 @@ impl Nats {
         created.map(drop).with_context(|| format!("cannot create the queue of the {agent} agent for {place}"))
     }
 
-    async fn queue_info(&self, place: &Place, agent: Agent) -> anyhow::Result<Option<consumer::Info>> {
-        let call = format!("CONSUMER.INFO.{}.{}", subject::TASK_STREAM, subject::task_consumer(place, agent));
+    async fn queue_info(&self, consumer: &str) -> anyhow::Result<Option<consumer::Info>> {
+        let call = format!("CONSUMER.INFO.{}.{consumer}", subject::TASK_STREAM);
         self.call(&call, &json!({}), &[ErrorCode::STREAM_NOT_FOUND, ErrorCode::CONSUMER_NOT_FOUND]).await
     }
 
     /// Tasks that wait or run, if the agent has a queue.
     pub async fn queue_depth(&self, place: &Place, agent: Agent) -> anyhow::Result<Option<u64>> {
-        Ok(self.queue_info(place, agent).await?.map(|queue| queue.num_pending + queue.num_ack_pending as u64))
+        Ok(self.queue_info(&subject::task_consumer(place, agent)).await?.as_ref().map(depth))
+    }
+
+    /// Whether any task on the subject `tasks` waits or runs. That the stream has one proves nothing: a server that
+    /// was killed brings back tasks that were acknowledged, and never delivers or removes them.
+    pub async fn has_open_tasks(&self, tasks: &str) -> anyhow::Result<bool> {
+        let Some(newest) = self.last(subject::TASK_STREAM, tasks).await? else { return Ok(false) };
+        let queue = self.queue_info(&subject::consumer_of_task(tasks)).await?;
+        Ok(queue.is_none_or(|queue| depth(&queue) > 0 && newest.sequence > queue.ack_floor.stream_sequence))
     }
 
     /// A queue is made last, so one of our protocol means that everything else is there.
     pub(super) async fn open_queue(&self, place: &Place, agent: Agent) -> anyhow::Result<PullConsumer> {
-        let found = self.queue_info(place, agent).await;
+        let found = self.queue_info(&subject::task_consumer(place, agent)).await;
         let found = found.with_context(|| format!("cannot open the queue of the {agent} agent for {place}"))?;
         if found.is_none_or(|queue| queue.config.description != queue_description()) {
             // Agents that start together race to create the same streams, and the losers get an error.

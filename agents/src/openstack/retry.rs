@@ -41,11 +41,13 @@ impl Retry {
     /// Sleeps and returns true if another attempt after `error` is worthwhile.
     pub async fn after(&mut self, error: &Error) -> bool {
         let (seconds, asked) = match error.cause {
-            Cause::Reply { status, retry_after, .. } => match status.as_u16() {
+            Cause::Reply { status, retry_after, from_service } => match status.as_u16() {
                 429 | 503 => (90, retry_after),
                 // After a revocation, even new tokens are refused for a second or so.
                 401 => (15, None),
                 500 | 502 | 504 => (5, None),
+                // A proxy that is reloading its routes.
+                404 if !from_service => (2, None),
                 _ => return false,
             },
             Cause::Transport => (5, None),

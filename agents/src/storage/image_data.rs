@@ -38,7 +38,14 @@ pub async fn fill(at: &Endpoint<'_>, image: &Object, declared: &Fields) -> Resul
         }
     }
 
-    let stored = at.service.send(Request::get(at.path_of(&image.id))).await?;
+    // A read that lags has no checksum yet, and must not pass for a match.
+    let (stored, image) = loop {
+        let stored = at.service.send_if_present(Request::get(at.path_of(&image.id))).await?;
+        match stored.map(|stored| wire::decode(at, &stored).map(|image| (stored, image))).transpose()? {
+            Some((stored, image)) if !at.kind.is_pending(&image) => break (stored, image),
+            _ => drop(wait::ready(at, &image.id).await?),
+        }
+    };
     let computed = |algorithm: &str| {
         if algorithm == "md5" {
             stored["checksum"].as_str()
@@ -50,12 +57,10 @@ pub async fn fill(at: &Endpoint<'_>, image: &Object, declared: &Fields) -> Resul
         expected.iter().find_map(|(algorithm, wanted)| mismatch(algorithm, wanted, computed(algorithm)?))
     {
         // Nobody must boot from it.
-        let image = wire::decode(at, &stored)?;
         at.driver.update(at, &image, &stackfleet_schemas::fields([("protected", false)])).await?;
         return rest::delete(at, &image.id).await.and(Err(Error::other(format!("{error}; the image was deleted"))));
     }
-    let image = wire::decode(at, &stored)?;
-    if at.kind.is_pending(&image) { wait::ready(at, &image.id).await } else { Ok(image) }
+    Ok(image)
 }
 
 fn mismatch(algorithm: &str, wanted: &str, found: &str) -> Option<String> {

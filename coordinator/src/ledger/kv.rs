@@ -79,8 +79,10 @@ impl KvStore {
         let began = Instant::now();
         let mut announced = false;
         loop {
-            let waiting = self.nats.subjects(subject::TASK_STREAM, &subject::tasks_of_stack(stack)).await?;
-            let Some(task) = waiting.first() else { return Ok(()) };
+            let stored = self.nats.subjects(subject::TASK_STREAM, &subject::tasks_of_stack(stack)).await?;
+            let open =
+                try_join_all(stored.iter().map(|tasks| self.nats.has_open_tasks(tasks)).collect::<Vec<_>>()).await?;
+            let Some((task, _)) = stored.iter().zip(open).find(|(_, is_open)| *is_open) else { return Ok(()) };
             let agent = subject::agent_of_task(task);
             if self.nats.client.request(subject::presence_for_task(task), "".into()).await.is_err()
                 || began.elapsed() > LONGEST_WAIT_FOR_TASKS

@@ -1,17 +1,14 @@
 //! Agents in processes of their own, reached over NATS.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    path::Path,
-    pin::pin,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::BTreeSet, path::Path, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail, ensure};
 use async_nats::{
     StatusCode,
-    jetstream::{consumer::pull, message::PublishMessage},
+    jetstream::{
+        consumer::{PullConsumer, pull},
+        message::PublishMessage,
+    },
 };
 use async_trait::async_trait;
 use futures::{
@@ -25,7 +22,7 @@ use stackfleet_agents::{
 };
 use stackfleet_schemas::{
     Agent,
-    message::{self, Finding, PROTOCOL, Place, Report, Survey, SurveyReply, Task},
+    message::{self, Finding, Outcome, PROTOCOL, Place, Survey, SurveyReply, Task},
     secret::Recipient,
     subject,
 };
@@ -33,39 +30,25 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     Arrival, Arrivals, Link,
+    awaited::Awaited,
     roll_call::{SILENCE, missing, ping},
 };
 
 /// How long an apply waits for a missing agent to come back.
 const PATIENCE: Duration = Duration::from_secs(30);
+const ROOM_FOR_HEADERS: usize = 512;
+/// How long a step goes without a result before NATS is asked whether it still has the task.
+const AUDIT_AFTER: Duration = Duration::from_secs(5);
 
 pub struct Fleet {
     nats: Nats,
     seal_to: Option<String>,
-    reporters: Arc<Reporters>,
-}
-
-/// For each step that was sent, the subject of its agent's reports. No other agent's word on it counts.
-#[derive(Default)]
-struct Reporters(Mutex<HashMap<usize, String>>);
-
-impl Reporters {
-    fn expect_reports(&self, task: &Task, agent: Agent) {
-        let subject = subject::reports(&task.stack, task.epoch, &subject::route(&task.place, agent));
-        let mut steps = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        steps.extend(task.items.iter().map(|item| (item.step, subject.clone())));
-    }
-
-    fn own_reports(&self, subject: &str, mut reports: Vec<Report>) -> Vec<Report> {
-        let steps = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        reports.retain(|report| steps.get(&report.step).is_some_and(|expected| expected == subject));
-        reports
-    }
+    awaited: Arc<Awaited>,
 }
 
 impl Fleet {
     pub fn new(nats: Nats, seal_to: Option<String>) -> Self {
-        Self { nats, seal_to, reporters: Arc::default() }
+        Self { nats, seal_to, awaited: Arc::default() }
     }
 
     /// `None` if the agent is not there, or falls silent.
@@ -133,6 +116,8 @@ impl Link for Fleet {
             durable_name: Some(format!("run-{epoch}")),
             filter_subject: subject::reports(stack, epoch, ">"),
             inactive_threshold: 2 * PATIENCE,
+            // A report that was on its way when NATS died comes again after this.
+            ack_wait: AUDIT_AFTER,
             max_ack_pending: -1,
             ..pull::Config::default()
         };
@@ -142,9 +127,13 @@ impl Link for Fleet {
         let consumer = self.nats.persist(subject::REPORT_STREAM, create).await.context("cannot listen for reports")?;
         let reports = consumer.stream().expires(Duration::from_secs(5)).heartbeat(2 * HEARTBEAT).messages().await?;
         for (place, agent) in needed {
+            let tasks = subject::task(&place, agent, stack);
+            let reporter = subject::reports(stack, epoch, &subject::route(&place, agent));
+            let (nats, awaited) = (self.nats.clone(), self.awaited.clone());
+            tokio::spawn(audit(nats, (tasks, reporter), consumer.clone(), awaited, arrivals.clone()));
             tokio::spawn(watch(self.nats.clone(), place, agent, arrivals.clone()));
         }
-        let reporters = self.reporters.clone();
+        let awaited = self.awaited.clone();
         tokio::spawn(async move {
             // A process that outlives its run must not go on listening.
             let mut reports = pin!(reports.take_until(arrivals.closed()));
@@ -152,9 +141,7 @@ impl Link for Fleet {
             while let Some(delivered) = reports.next().await {
                 let Ok((delivered, acker)) = delivered.map(|delivered| delivered.split()) else { continue };
                 let arrival = match message::decode(&delivered.payload) {
-                    Ok(reports) => {
-                        Arrival::Reports(reporters.own_reports(&delivered.subject, reports), Some(Box::new(acker)))
-                    }
+                    Ok(reports) => Arrival::Reports(awaited.admit(&delivered.subject, reports), Some(Box::new(acker))),
                     Err(error) => Arrival::Notice(format!("A report cannot be read: {error}")),
                 };
                 if arrivals.send(arrival).is_err() {
@@ -165,14 +152,18 @@ impl Link for Fleet {
         Ok(())
     }
 
-    async fn send(&self, agent: Agent, task: Task, _: &Arrivals) -> anyhow::Result<()> {
-        self.reporters.expect_reports(&task, agent);
-        let message =
-            PublishMessage::build().headers(with_protocol(trace_headers())).payload(message::encode(&task)?.into());
-        self.nats
-            .store(&subject::task(&task.place, agent, &task.stack), message)
-            .await
-            .context("NATS did not store a task")
+    async fn send(&self, agent: Agent, task: Task, arrivals: &Arrivals) -> anyhow::Result<()> {
+        let (steps, payload) = (task.items.iter().map(|item| item.step).collect_vec(), message::encode(&task)?);
+        let (size, most) = (payload.len(), self.nats.client.max_payload());
+        if size + ROOM_FOR_HEADERS > most {
+            let error = format!("its task has {size} bytes, and NATS takes {most}; raise the server's `max_payload`");
+            drop(arrivals.send(Arrival::of_all(steps, &Outcome::Failed(error))));
+            return Ok(());
+        }
+        self.awaited.add(&steps, &subject::reports(&task.stack, task.epoch, &subject::route(&task.place, agent)));
+        let message = PublishMessage::build().headers(with_protocol(trace_headers())).payload(payload.into());
+        let stored = self.nats.store(&subject::task(&task.place, agent, &task.stack), message).await;
+        stored.map(|()| self.awaited.stored(&steps)).context("NATS did not store a task")
     }
 
     async fn offer_file(&self, name: &str, path: &Path) -> anyhow::Result<()> {
@@ -202,6 +193,28 @@ impl Link for Fleet {
     }
 }
 
+/// A NATS that was killed, or ran out of disk, can lose a task or its report. A task leaves its queue only after its
+/// reports are in theirs, so a step that is awaited while both are empty will never be heard of.
+async fn audit(
+    nats: Nats,
+    (tasks, reporter): (String, String),
+    reports: PullConsumer,
+    awaited: Arc<Awaited>,
+    arrivals: Arrivals,
+) {
+    while !arrivals.is_closed() {
+        let then = Instant::now();
+        sleep(AUDIT_AFTER).await;
+        if !awaited.since(&reporter, then).is_empty()
+            && matches!(nats.has_open_tasks(&tasks).await, Ok(false))
+            && reports.get_info().await.is_ok_and(|queue| queue.num_pending == 0 && queue.num_ack_pending == 0)
+        {
+            let lost = Outcome::Unknown("NATS lost its task or its report".to_owned());
+            drop(arrivals.send(Arrival::of_all(awaited.since(&reporter, then), &lost)));
+        }
+    }
+}
+
 /// Says when an agent goes missing, when it is back, and when it has been away too long.
 async fn watch(nats: Nats, place: Place, agent: Agent, arrivals: Arrivals) {
     let mut missing_since = None;
@@ -224,19 +237,5 @@ async fn watch(nats: Nats, place: Place, agent: Agent, arrivals: Arrivals) {
             (Err(_), Some(_)) => return drop(arrivals.send(Arrival::Lost(place, agent))),
         };
         drop(arrivals.send(arrival));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use stackfleet_schemas::message::Outcome;
-
-    use super::*;
-
-    #[test]
-    fn an_agent_cannot_report_on_anothers_step() {
-        let reporters = Reporters(Mutex::new([(0, "network".to_owned()), (1, "identity".to_owned())].into()));
-        let reports = (0..3).map(|step| Report { step, outcome: Outcome::Accepted("id".into()) }).collect();
-        assert_eq!(reporters.own_reports("network", reports).iter().map(|report| report.step).collect_vec(), [0]);
     }
 }

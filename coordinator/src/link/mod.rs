@@ -1,5 +1,6 @@
 //! The seam between the coordinator and its agents. The messages are the same on either side of it.
 
+mod awaited;
 pub mod fleet;
 pub mod in_process;
 mod local;
@@ -69,6 +70,13 @@ pub enum Arrival {
     Notice(String),
     /// An agent has been silent for too long to wait for.
     Lost(Place, Agent),
+}
+
+impl Arrival {
+    /// The coordinator's own word on steps that no agent will report.
+    fn of_all(steps: Vec<usize>, outcome: &Outcome) -> Self {
+        Self::Reports(steps.into_iter().map(|step| Report { step, outcome: outcome.clone() }).collect(), None)
+    }
 }
 
 /// Everyone who reads and writes for a run: the agents, and the coordinator itself for local kinds.
@@ -144,10 +152,7 @@ impl Hands {
                     Ok(()) => return,
                 },
             };
-            drop(arrivals.send(Arrival::Reports(
-                steps.into_iter().map(|step| Report { step, outcome: outcome.clone() }).collect(),
-                None,
-            )));
+            drop(arrivals.send(Arrival::of_all(steps, &outcome)));
         };
         tokio::spawn(sending.in_current_span());
         Ok(())
