@@ -1,6 +1,6 @@
 //! Reading many objects with few calls, and a few objects without listing the whole cloud.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use futures::future::try_join_all;
 use itertools::Itertools;
@@ -155,11 +155,11 @@ fn merge(sets: impl Iterator<Item = Vec<String>>) -> Vec<String> {
 }
 
 pub async fn list_all(at: &Endpoint<'_>, queries: Vec<String>) -> Result<Vec<Object>> {
-    wire::decode_all(at, &list_wire(at, queries).await?)
+    wire::decode_all(at, list_wire(at, queries).await?.iter().flat_map(|list| list.iter()))
 }
 
 /// The kind's list under each of `queries`, as the service sent it.
-pub async fn list_wire(at: &Endpoint<'_>, queries: Vec<String>) -> Result<Vec<Json>> {
+pub async fn list_wire(at: &Endpoint<'_>, queries: Vec<String>) -> Result<Vec<Arc<[Json]>>> {
     let rest = &at.kind.rest;
     let target = rest.list_path.unwrap_or(rest.path);
     let (path, fixed) = target.split_once('?').unwrap_or((target, ""));
@@ -169,7 +169,7 @@ pub async fn list_wire(at: &Endpoint<'_>, queries: Vec<String>) -> Result<Vec<Js
         let query = [fixed, everywhere, query, &keys].into_iter().filter(|part| !part.is_empty()).join("&");
         at.fetch_list(format!("{path}?{query}").trim_end_matches('?'), rest.envelope.1).await
     });
-    Ok(try_join_all(lists).await?.iter().flat_map(|list| list.iter().cloned()).collect())
+    try_join_all(lists).await
 }
 
 /// Neutron spends most of a list on checking policy for each key that it returns.

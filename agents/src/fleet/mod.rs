@@ -8,6 +8,7 @@ mod serve;
 mod streams;
 mod supervisor;
 mod tasks;
+mod together;
 
 use std::time::Duration;
 

@@ -17,7 +17,7 @@ use stackfleet_schemas::{
 use tokio::{sync::mpsc, time::Instant};
 use tracing::Instrument;
 
-use super::{HEARTBEAT, Lease, Nats, protocol_of, serve::chunked, with_heartbeat};
+use super::{HEARTBEAT, Lease, Nats, protocol_of, serve::chunked, together::Together, with_heartbeat};
 use crate::{Delivery, Worker, openstack::retry::Retry, telemetry};
 
 /// How long a task's ID is remembered, and how long its reports wait for NATS to return.
@@ -29,6 +29,9 @@ pub struct Tasks {
     nats: Nats,
     /// Tasks seen here, with when each finished.
     seen: Mutex<HashMap<String, Option<Instant>>>,
+    /// By stack: the epoch of its lease.
+    leases: Together<String, (), Option<u64>>,
+    reports: Together<(String, Option<String>), Vec<Report>, ()>,
 }
 
 /// What a task has in every protocol.
@@ -40,7 +43,7 @@ struct Label {
 
 impl Tasks {
     pub fn new(agent: Agent, worker: Arc<Worker>, nats: Nats) -> Self {
-        Self { agent, worker, nats, seen: Mutex::default() }
+        Self { agent, worker, nats, seen: Mutex::default(), leases: Together::new(), reports: Together::new() }
     }
 
     fn seen(&self) -> MutexGuard<'_, HashMap<String, Option<Instant>>> {
@@ -107,9 +110,9 @@ impl Tasks {
     }
 
     async fn holds_lease(&self, stack: &str, epoch: u64) -> anyhow::Result<bool> {
-        let lease =
-            self.nats.last(subject::LEASE_STREAM, &subject::lease(stack)).await.context("cannot check the lease")?;
-        Ok(lease.and_then(|lease| message::decode::<Lease>(&lease.payload).ok()).is_some_and(|it| it.epoch == epoch))
+        let (nats, key) = (self.nats.clone(), subject::lease(stack));
+        let read = move |_| current_epoch(nats.clone(), key.clone());
+        Ok(self.leases.join(stack.to_owned(), (), read).await? == Some(epoch))
     }
 
     async fn perform(&self, task: &Task, delivery: Delivery) -> anyhow::Result<()> {
@@ -119,18 +122,34 @@ impl Tasks {
             let subject = subject::reports(&task.stack, task.epoch, &subject::route(&self.worker.place, self.agent));
             let mut reports = Vec::new();
             while receiver.recv_many(&mut reports, 100).await > 0 {
-                for chunk in chunked(std::mem::take(&mut reports), self.nats.client.max_payload())? {
-                    let message = PublishMessage::build().payload(message::encode(&chunk)?.into());
-                    let mut retry = Retry::new();
-                    while let Err(error) = self.nats.store(&subject, message.clone()).await {
-                        if !retry.within(MEMORY).await {
-                            return Err(error.context("cannot store a report"));
-                        }
-                    }
-                }
+                // One that NATS may refuse for its size must not hold up other tasks' reports.
+                let is_large = message::encode(&reports)?.len() > self.nats.client.max_payload() / 4;
+                let (nats, to) = (self.nats.clone(), subject.clone());
+                let store = move |reports| store_reports(nats.clone(), to.clone(), reports);
+                self.reports
+                    .join((subject.clone(), is_large.then(|| task.id.clone())), std::mem::take(&mut reports), store)
+                    .await?;
             }
             Ok(())
         };
         tokio::join!(work, relay).1
     }
+}
+
+async fn current_epoch(nats: Nats, key: String) -> anyhow::Result<Option<u64>> {
+    let lease = nats.last(subject::LEASE_STREAM, &key).await.context("cannot check the lease")?;
+    Ok(lease.and_then(|lease| message::decode::<Lease>(&lease.payload).ok()).map(|lease| lease.epoch))
+}
+
+async fn store_reports(nats: Nats, subject: String, reports: Vec<Vec<Report>>) -> anyhow::Result<()> {
+    for chunk in chunked(reports.into_iter().flatten().collect(), nats.client.max_payload())? {
+        let message = PublishMessage::build().payload(message::encode(&chunk)?.into());
+        let mut retry = Retry::new();
+        while let Err(error) = nats.store(&subject, message.clone()).await {
+            if !retry.within(MEMORY).await {
+                return Err(error.context("cannot store a report"));
+            }
+        }
+    }
+    Ok(())
 }

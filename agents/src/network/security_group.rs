@@ -63,7 +63,7 @@ impl Driver for Rule {
             read::list_wire(&at.of_kind("security_group")?, read::any_of("id=", &values(patterns, "security_group")))
                 .await?;
         let mut rules = Vec::new();
-        for group in &groups {
+        for group in groups.iter().flat_map(|list| list.iter()) {
             for mut rule in wire::decode_all(at, items(&group["security_group_rules"]))? {
                 // Only the list of rules has this key, and only in newer releases.
                 rule.fields.insert("belongs_to_default_sg".into(), (group["name"] == "default").into());

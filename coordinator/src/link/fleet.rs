@@ -90,7 +90,11 @@ impl Link for Fleet {
             let halves = halves
                 .map(|half| Survey { questions: half.to_vec(), place: survey.place.clone(), ..*survey })
                 .collect_vec();
-            return Ok(try_join_all(halves.iter().map(|half| self.survey(agent, half))).await?.concat());
+            return Ok(try_join_all(halves.iter().map(|half| self.survey(agent, half)))
+                .await?
+                .into_iter()
+                .flatten()
+                .collect());
         }
         let mut found = self.ask(agent, survey).await?;
         // Another replica may be well.
