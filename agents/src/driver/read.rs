@@ -34,15 +34,18 @@ pub async fn matching(at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Vec<Obj
     if patterns.is_empty() {
         return Ok(Vec::new());
     }
-    let listed = match at.driver.list(at, patterns).await {
+    let mut listed = match at.driver.list(at, patterns).await {
         Err(error) if error.is_absence() && at.service.api.traits().has_extensions => {
             return without_extension(at, patterns, error);
         }
         listed => listed?,
     };
-    let mut index = Index::new(at.kind, listed.iter().filter(|object| at.driver.exists(object)));
+    listed.retain(|object| at.driver.exists(object));
+    let mut index = Index::new(at.kind, listed.iter());
     let matched = patterns.iter().flat_map(|pattern| index.matching(pattern));
-    Ok(matched.unique_by(|object| &object.id).cloned().collect())
+    let mut matched: HashSet<String> = matched.map(|object| object.id.clone()).collect();
+    listed.retain(|object| matched.remove(&object.id));
+    Ok(listed)
 }
 
 /// Where the cloud has no such kind, none refers to anything, and so none holds up a delete. To look for one by what

@@ -104,6 +104,7 @@ fn of_decision(view: &View<'_>, decision: &Decision<'_>) -> Option<Change> {
             forces_replacement: true,
         });
     }
+    fields.shrink_to_fit();
     let change = Change::new(kind, action, object);
     let inputs = decision.terms.iter().filter(|(_, term)| !term.is_secret()).collect_vec();
     let digest = digest(&(&change.digest, inputs, fields.iter().map(|field| field.name).collect_vec()));

@@ -174,7 +174,8 @@ impl<'a> Recorder<'_, 'a> {
                 (Fate::Replace(_) | Fate::Create, Some(before)) => Entry { address: address.clone(), ..before.clone() },
                 _ => continue,
             };
-            if self.view.ledger.entries.get(address) != Some(&now) {
+            let own = decision.entry.filter(|entry| entry.address == *address);
+            if own.or_else(|| self.view.ledger.entries.get(address)) != Some(&now) {
                 let former = decision.entry.map(|entry| &entry.address).filter(|former| *former != address);
                 records
                     .entry(address.clone())
