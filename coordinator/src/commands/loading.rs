@@ -15,6 +15,7 @@ use crate::{
 
 /// `config` as it is once the cloud has answered what it awaits.
 pub async fn completed(mut config: Config, args: &ConfigArgs, settings: &Settings) -> anyhow::Result<Config> {
+    config.forget_documents();
     let mut facts = Facts::new();
     while !config.awaits.is_empty() {
         let awaits = take(&mut config.awaits);

@@ -83,6 +83,7 @@ fn validate(args: &ConfigArgs) -> anyhow::Result<Exit> {
         report::printable(&config.origin.stack),
         report::counted(count, "resource")
     ))?;
+    leave_to_exit(config);
     Ok(Exit::Success)
 }
 
@@ -98,6 +99,8 @@ async fn plan(args: &PlanArgs, settings: &Settings) -> anyhow::Result<Exit> {
     if let Some(path) = &args.out {
         saved_plan::save(path, job, &plan, &session)?;
         report::notice(&format!("Saved. To carry it out: stackfleet apply {}", path.display()));
+    } else {
+        leave_to_exit((job, session.ledger));
     }
     ensure!(
         blocked == 0,
@@ -105,6 +108,11 @@ async fn plan(args: &PlanArgs, settings: &Settings) -> anyhow::Result<Exit> {
         report::counted(blocked, "delete")
     );
     Ok(if args.detailed_exitcode && !plan.changes.is_empty() { Exit::Changes } else { Exit::Success })
+}
+
+/// Freeing a large stack piece by piece takes a tenth of the command's time.
+fn leave_to_exit<T>(data: T) {
+    std::mem::forget(data);
 }
 
 /// Fires at the first Ctrl-C or SIGTERM. A second one ends the process.

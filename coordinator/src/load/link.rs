@@ -123,5 +123,7 @@ fn in_dependency_order(resources: BTreeMap<Address, Resource>, errors: &mut Vec<
         errors.push(graph[circle[0]].error("", format!("these depend on each other in a circle: {names}")));
     }
     let mut resources = resources.into_values().map(Some).collect_vec();
-    groups.into_iter().flatten().filter_map(|node| resources[node.index()].take()).collect()
+    let mut ordered = Vec::with_capacity(resources.len());
+    ordered.extend(groups.into_iter().flatten().filter_map(|node| resources[node.index()].take()));
+    ordered
 }

@@ -106,6 +106,11 @@ pub struct Config {
 }
 
 impl Config {
+    /// Frees what only [`render`](Self::render) needs.
+    pub fn forget_documents(&mut self) {
+        self.documents = Vec::new();
+    }
+
     /// A config that no longer has its files.
     pub fn saved(origin: Origin, desired: Desired) -> Self {
         let (sources, documents, notices, awaits) = Default::default();

@@ -19,6 +19,15 @@ impl<K, V> SmallMap<K, V> {
         Self(Vec::new())
     }
 
+    /// Makes room for `total` entries at once.
+    pub fn make_room(&mut self, total: usize) {
+        self.0.reserve_exact(total.saturating_sub(self.0.len()));
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

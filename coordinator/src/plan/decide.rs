@@ -254,7 +254,10 @@ impl<'a> Decisions<'a> {
             if !self.list[position].terms.contains_key(name) {
                 self.decide_needs(view, term);
                 match self.resolve(view, resource, name, term) {
-                    Ok(resolved) => drop(self.list[position].terms.insert(name.clone(), resolved)),
+                    Ok(resolved) => {
+                        self.list[position].terms.make_room(resource.fields.len());
+                        self.list[position].terms.insert(name.clone(), resolved);
+                    }
                     Err(halt) => outcome = outcome.and(Err(halt)),
                 }
             }
@@ -277,7 +280,9 @@ impl<'a> Decisions<'a> {
             return lookup::find(view, self, resource, region, &self.list[position].terms).map(Fate::Uses);
         }
         let located = entry.map(|entry| view.locate(entry)).transpose();
-        self.resolve_fields(view, position, |field| !is_lazy(kind, field))?;
+        // While its object is yet to be read, only the fields that may ask for more are worth the work.
+        let may_ask = |field: &Field| resource.fields.get(field.name).is_some_and(|term| term.known().is_none());
+        self.resolve_fields(view, position, |field| !is_lazy(kind, field) && (located.is_ok() || may_ask(field)))?;
         add_callers_scope(view, resource, &mut self.list[position].terms)?;
 
         let mut object = located?.flatten();

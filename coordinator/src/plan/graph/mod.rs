@@ -119,6 +119,7 @@ impl<'p, 'a> Builder<'p, 'a> {
         };
         let decisions = decisions.managed().filter(|decision| selected(&decision.resource.address)).collect_vec();
         let removals = removals.list.iter().filter(|removal| selected(&removal.address)).collect_vec();
+        builder.graph.reserve_exact_nodes(decisions.len() + removals.len());
         decisions.iter().for_each(|decision| builder.add_write(decision, recorder));
         let sweeps = builder.add_deletes(&removals, cascade);
         builder.order_deletes(&removals);
