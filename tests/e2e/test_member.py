@@ -50,6 +50,9 @@ def test_a_member_manages_a_whole_project_and_shares_with_one_that_they_cannot_s
     credentials = f"/users/{cloud.one('users', 'member')['id']}/application_credentials"
     assert [role["name"] for role in cloud.get("keystone", credentials)[0]["roles"]] == ["reader"]
     assert "project_p" in stack.run("inventory").stdout
+    attached = {"volumes": {"w": {"size": 1, "host_attachments": [{"host_name": "h", "device": "/dev/sdz"}]}}}
+    stack.write(attached, "attached.yaml")
+    assert "only to an admin" in stack.run("apply", "--auto-approve", code=1).text
     stack.destroy()
     for collection in ("servers", "server_groups", "volumes", "backups", "share_networks"):
         assert cloud.all(collection) == []
@@ -58,6 +61,7 @@ def test_a_member_manages_a_whole_project_and_shares_with_one_that_they_cannot_s
         ["tiny"],
         [],
     )
+    (stack.folder / "attached.yaml").unlink()
     assert "403" in stack.refused("users: {someone-else: {}}")
 
 

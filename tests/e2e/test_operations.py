@@ -125,6 +125,6 @@ def test_an_agent_tells_systemd_how_it_is_and_drains_on_sigterm(stack, cloud, pr
 
 
 def test_a_survey_too_large_for_one_nats_message_is_split(stack):
-    names = [f"{number} {'物' * 250}" for number in range(1500)]
-    stack.write(json.dumps({"flavors": {name: {"ram": 1, "vcpus": 1, "disk": 1} for name in names}}))
+    flavor = {"for_each": "{{ range(1500) }}", "name": "{{ item }} " + "物" * 250, "ram": 1, "vcpus": 1, "disk": 1}
+    stack.write({"flavors": {"f{{ item }}": flavor}})
     assert stack.plan().counts == {"create": 1500}

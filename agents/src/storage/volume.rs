@@ -83,6 +83,11 @@ impl Driver for HostAttachment {
     }
 
     async fn create(&self, at: &Endpoint<'_>, fields: &Fields) -> Result<Object> {
+        if !at.service.client.is_admin().await? {
+            return Err(Error::other(
+                "Cinder shows an attachment's host only to an admin, so it could not be found again",
+            ));
+        }
         let mode = fields.get("attach_mode").cloned().unwrap_or("rw".into());
         let arguments =
             json!({"host_name": text(fields, "host_name"), "mountpoint": text(fields, "device"), "mode": mode});

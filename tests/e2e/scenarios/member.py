@@ -10,7 +10,7 @@ import yaml
 
 from . import SCENARIOS
 from .core import KEY
-from .row import NETWORK, Scenario
+from .row import NETWORK, Scenario, together
 
 # An admin makes these beforehand, and the member names them.
 PROVIDED = ("projects", "flavors", "qos_policies", "volume_types", "baremetal_nodes")
@@ -19,13 +19,13 @@ PROVIDED = ("projects", "flavors", "qos_policies", "volume_types", "baremetal_no
 KINDS = {
     **dict.fromkeys(["application_credential", "ec2_credential", "keypair", "server", "server_group"], ""),
     **dict.fromkeys(["interface_attachment", "volume_attachment", "volume", "snapshot", "backup"], ""),
-    **dict.fromkeys(["host_attachment", "subnet_route", "rbac_policy", "router_interface", "router_route"], ""),
+    **dict.fromkeys(["subnet_route", "rbac_policy", "router_interface", "router_route"], ""),
     **dict.fromkeys(["floating_ip", "floating_ip_association", "port_forwarding", "port_security_group"], ""),
     **dict.fromkeys(["trunk", "security_group", "security_group_rule", "address_group"], ""),
-    **dict.fromkeys(["share_access", "share_network", "security_service", "load_balancer", "listener"], ""),
+    **dict.fromkeys(["share_access", "share_network", "security_service", "listener"], ""),
     **dict.fromkeys(["lb_pool", "lb_member", "lb_monitor", "l7_policy", "l7_rule", "dns_zone"], ""),
-    **dict.fromkeys(["dns_record_set", "dns_zone_share", "dns_transfer_request", "dns_transfer_acceptance"], ""),
-    **dict.fromkeys(["secret", "secret_container", "secret_order", "image_acceptance"], ""),
+    **dict.fromkeys(["dns_record_set", "dns_zone_share", "dns_transfer_request"], ""),
+    **dict.fromkeys(["secret", "secret_container", "image_acceptance"], ""),
     **dict.fromkeys(["baremetal_allocation", "baremetal_deployment"], ""),
     "network": "shared external",
     "subnet": "service_types",
@@ -36,6 +36,7 @@ KINDS = {
     "image": "visibility",
     "image_member": "status",
     "share": "is_public",
+    "load_balancer": "security_groups",
     "cluster_template": "",
 }
 
@@ -66,6 +67,9 @@ def adapted(row):
             return rewritten(row, shown=("qos_policies:q", "networks:n"))
         case "floating_ip_association" | "port_forwarding":
             return rewritten(row, context=(", address: 203.0.113.77", ""))
+        case "load_balancer":
+            # Without the field that needs a newer Octavia than 2024.1 has.
+            return replace(row, entry={"vip_network": "n", "vip_address": "10.0.0.9"})
         case "image_member":
             return replace(row, entry={"project": OTHER})
         case "image_acceptance":
@@ -80,16 +84,12 @@ def adapted(row):
             return replace(row, entry=entry, context=ZONE, shown={"target_project_id": OTHER})
         case "dns_transfer_request":
             return rewritten(replace(row, context=ZONE), shown=own_project)
-        case "dns_transfer_acceptance":
-            context = ZONE + "\ndns_transfer_requests: {r: {zone: example.org, target_project: admin}}"
-            return rewritten(replace(row, context=context), shown=own_project)
         case "secret" | "secret_container":
             acl = replace(row.updates["acl"], value={"read": {"project_access": True, "users": ["member"]}})
             return replace(row, updates=row.updates | {"acl": acl})
         case "cluster_template":
-            (name, first), *others = row.updates.items()
-            private = {key: value for key, value in first.value.items() if key not in ("public", "hidden")}
-            return replace(row, updates={name: replace(first, value=private, shown=private), **dict(others)})
+            updates = together(name="renamed", keypair_id="k") | {"labels": row.updates["labels"]}
+            return rewritten(replace(row, updates=updates), context=("e: {external: true}, ", ""))
     return row
 
 
