@@ -1,6 +1,7 @@
 """The main job, at size."""
 
 import json
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from harness import workloads
@@ -57,12 +58,40 @@ def test_a_group_of_350_rules_is_written_in_bulk_and_read_in_one_call(stack, clo
     assert len(proxy.seen("security-group")) == 1
 
 
-def test_a_small_config_reads_only_its_own_part(new_stack, proxy):
+def test_a_small_config_reads_only_its_own_part(stack, proxy):
     config = workloads.tenants(1)
     del config["flavors"]
-    stack = new_stack()
     stack.write(config)
     stack.run("apply", "--auto-approve")
     stack.plan()
-    unfiltered = r"GET /\w+/v[\d.]+/[\w-]+(\?(fields=[^&]*&?)*)?$"
-    assert [str(call) for call in proxy.seen(unfiltered)] == []
+    # These select nothing: they shape the reply, or widen it.
+    neutral = {"fields", "limit", "all_tenants", "all_projects"}
+    lists = [urlsplit(call.path) for call in proxy.seen(r"GET /\w+/v[\d.]+/[\w-]+(/detail)?(\?|$)")]
+    assert len(lists) > 10
+    assert [url.geturl() for url in lists if set(parse_qs(url.query)) <= neutral] == []
+
+    config["projects"]["t0"]["description"] = "Changed"
+    stack.write(config)
+    proxy.calls.clear()
+    stack.run("apply", "--auto-approve", "--refresh=false")
+    assert [call.method for call in proxy.calls] == ["GET", "PATCH"]
+
+
+def test_many_compute_quotas_and_grants_on_a_domain_are_read_the_cheap_way(stack, cloud, proxy):
+    names = [f"p{number}" for number in range(9)]
+    limits = ("cores", "instances", "key_pairs", "metadata_items", "ram", "server_group_members", "server_groups")
+    quota = {name: 70 + at for at, name in enumerate(limits)}
+    grants = [{"role": "reader", "group": name, "domain": "Default"} for name in names]
+    projects = {name: {"compute_quota": quota} for name in names}
+    stack.write({"projects": projects, "groups": dict.fromkeys(names), "role_assignments": grants})
+    stack.run("apply", "--auto-approve")
+    proxy.calls.clear()
+    assert stack.plan().counts == {}
+    assert proxy.seen("os-quota-sets|/domains/.*/roles/") == []
+
+    drifted, gone = (cloud.one("projects", name)["id"] for name in names[:2])
+    cloud.call("nova", "PUT", f"/os-quota-sets/{drifted}", {"quota_set": {"key_pairs": 1}})
+    cloud.call("keystone", "DELETE", f"/projects/{gone}")
+    stack.apply()
+    for name in names[:2]:
+        assert cloud.get("nova", f"/os-quota-sets/{cloud.one('projects', name)['id']}").items() >= quota.items()

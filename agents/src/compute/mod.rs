@@ -13,11 +13,28 @@ mod server_group;
 
 use stackfleet_schemas::KindRef;
 
-use crate::driver::{Driver, access::Access, quota::Quota};
+use crate::driver::{
+    Driver,
+    access::Access,
+    quota::{Many, Quota},
+};
+
+/// Each limit of a quota set, and its name among the absolute limits.
+const ABSOLUTE_LIMITS: &[(&str, &str)] = &[
+    ("cores", "maxTotalCores"),
+    ("instances", "maxTotalInstances"),
+    ("key_pairs", "maxTotalKeypairs"),
+    ("metadata_items", "maxServerMeta"),
+    ("ram", "maxTotalRAMSize"),
+    ("server_group_members", "maxServerGroupMembers"),
+    ("server_groups", "maxServerGroups"),
+];
 
 pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
     match kind.name {
-        "compute_quota" => Some(&Quota { defaults: Some("defaults"), usage: Some("/detail"), lists: false }),
+        "compute_quota" => {
+            Some(&Quota { defaults: Some("defaults"), usage: Some("/detail"), many: Many::Absolute(ABSOLUTE_LIMITS) })
+        }
         "flavor" => Some(&flavor::Flavor),
         "flavor_access" => Some(&Access {
             list: ("os-flavor-access", "flavor_access"),

@@ -1,10 +1,11 @@
 //! A project's limits. The services differ only in details, and none creates or deletes anything.
 
 use async_trait::async_trait;
+use futures::future::try_join_all;
 use stackfleet_schemas::{Fields, Json, Object, kinds::cinder::is_volume_type_limit, message::Usage};
 
 use super::{Driver, Endpoint, read, rest, text, values, wire};
-use crate::openstack::{Error, Request, Result};
+use crate::openstack::{Error, Request, Result, escape};
 
 const PER_TYPE: &str = "volume_type_quota";
 
@@ -13,14 +14,42 @@ pub struct Quota {
     pub defaults: Option<&'static str>,
     /// What follows a project's path to give its use of each limit.
     pub usage: Option<&'static str>,
-    /// Whether the service can list every project's limits.
-    pub lists: bool,
+    pub many: Many,
+}
+
+/// The cheapest way to read the limits of many projects.
+pub enum Many {
+    Singly,
+    /// One list has every project with limits of its own.
+    Listed,
+    /// From each project's absolute limits, by these keys. For a quota set, Nova first asks Keystone about the project.
+    Absolute(&'static [(&'static str, &'static str)]),
 }
 
 impl Quota {
     /// All of a project's limits, or the defaults, as the service keeps them: one flat mapping.
     async fn fetch(at: &Endpoint<'_>, target: String) -> Result<Fields> {
         Self::limits_in(at, at.service.send(Request::get(target)).await?)
+    }
+
+    /// `None` if the service says that the project is gone.
+    async fn fetch_current(at: &Endpoint<'_>, project: &str) -> Result<Option<Fields>> {
+        match Self::fetch(at, at.path_of(project)).await {
+            // Nova reports that as a bad request.
+            Err(error) if error.is_absence() || error.message.contains("is not a valid project") => Ok(None),
+            limits => limits.map(Some),
+        }
+    }
+
+    /// `None` leaves it to the quota set: the policy refuses this way, or a limit is missing.
+    async fn absolute(at: &Endpoint<'_>, project: &str, keys: &[(&str, &str)]) -> Result<Option<Object>> {
+        let reply = match at.service.send(Request::get(format!("limits?tenant_id={}", escape(project)))).await {
+            Err(error) if matches!(error.status(), Some(400 | 403 | 404)) => return Ok(None),
+            reply => reply?,
+        };
+        let limit =
+            |(name, key): &(&str, &str)| Some(((*name).to_owned(), reply["limits"]["absolute"][key].as_i64()?.into()));
+        keys.iter().map(limit).collect::<Option<Fields>>().map(|limits| Self::decode(at, project, limits)).transpose()
     }
 
     fn limits_in(at: &Endpoint<'_>, mut reply: Json) -> Result<Fields> {
@@ -83,18 +112,18 @@ impl Driver for Quota {
     }
 
     async fn list_ids(&self, at: &Endpoint<'_>, ids: &[&str]) -> Result<Vec<Object>> {
-        if !self.lists || ids.len() <= read::FEW {
-            return Ok(Vec::new());
+        match self.many {
+            Many::Listed if ids.len() > read::FEW => Self::customized(at).await,
+            Many::Absolute(keys) if ids.len() > read::FEW => {
+                let found = try_join_all(ids.iter().map(|project| Self::absolute(at, project, keys))).await?;
+                Ok(found.into_iter().flatten().collect())
+            }
+            _ => Ok(Vec::new()),
         }
-        Self::customized(at).await
     }
 
     async fn get(&self, at: &Endpoint<'_>, project: &str) -> Result<Option<Object>> {
-        match Self::fetch(at, at.path_of(project)).await {
-            // Nova asks Keystone about the project, and reports its absence as a bad request.
-            Err(error) if error.is_absence() || error.message.contains("is not a valid project") => Ok(None),
-            limits => Self::decode(at, project, limits?).map(Some),
-        }
+        Self::fetch_current(at, project).await?.map(|limits| Self::decode(at, project, limits)).transpose()
     }
 
     async fn usage(&self, at: &Endpoint<'_>, project: Option<&str>) -> Result<Usage> {
@@ -127,9 +156,10 @@ impl Driver for Quota {
     /// `declared` has a null for each limit that was ours. With none, the project is going, and all its limits with it.
     async fn delete(&self, at: &Endpoint<'_>, object: &Object, declared: &Fields) -> Result<()> {
         let ours = Self::flatten(at, declared);
-        if !ours.is_empty() {
-            let (current, defaults) =
-                futures::try_join!(Self::fetch(at, at.path_of(&object.id)), self.fetch_defaults(at, &object.id))?;
+        if !ours.is_empty()
+            && let Some(current) = Self::fetch_current(at, &object.id).await?
+        {
+            let defaults = self.fetch_defaults(at, &object.id).await?;
             // The service's delete would also reset the limits that someone else set.
             if current.iter().any(|(name, limit)| !ours.contains_key(name) && defaults.get(name) != Some(limit)) {
                 return self.set(at, &object.id, ours).await.map(drop);

@@ -25,6 +25,13 @@ fn assignment(given: &Fields) -> Object {
     Object::new(format!("{before}{path}{after}"), fields(ends.into_iter().chain([("inherited", inherited.into())])))
 }
 
+fn from_id(id: &str) -> Object {
+    let path = id.trim_start_matches(INHERITED.0);
+    let mut given = fields(path.split('/').tuples().map(|(plural, id)| (plural.trim_end_matches('s'), id)));
+    given.insert("inherited".into(), (path != id).into());
+    assignment(&given)
+}
+
 pub fn decode(wire: &Json) -> Option<Object> {
     let scope = &wire["scope"];
     let ends = [&scope["project"], &scope["domain"], &wire["group"], &wire["user"], &wire["role"]];
@@ -47,15 +54,15 @@ impl Driver for RoleAssignment {
         Ok(try_join_all(lists).await?.iter().flat_map(|list| list.iter().filter_map(decode)).collect())
     }
 
-    async fn list_ids(&self, _: &Endpoint<'_>, _: &[&str]) -> Result<Vec<Object>> {
-        Ok(Vec::new())
+    /// Those on a project have been looked for in its list already.
+    async fn list_ids(&self, at: &Endpoint<'_>, ids: &[&str]) -> Result<Vec<Object>> {
+        let domain = |id: &&str| Some(fields([("domain", from_id(id).get("domain").as_str()?)]));
+        let domains = ids.iter().filter_map(domain).collect_vec();
+        if domains.len() > read::FEW { self.list(at, &domains.iter().collect_vec()).await } else { Ok(Vec::new()) }
     }
 
     async fn get(&self, at: &Endpoint<'_>, id: &str) -> Result<Option<Object>> {
-        let path = id.trim_start_matches(INHERITED.0);
-        let mut given = fields(path.split('/').tuples().map(|(plural, id)| (plural.trim_end_matches('s'), id)));
-        given.insert("inherited".into(), (path != id).into());
-        let object = assignment(&given);
+        let object = from_id(id);
         Ok(super::grant_exists(at, &object.id).await?.then_some(object))
     }
 

@@ -14,11 +14,14 @@ mod security_group;
 
 use stackfleet_schemas::KindRef;
 
-use crate::driver::{Driver, quota::Quota};
+use crate::driver::{
+    Driver,
+    quota::{Many, Quota},
+};
 
 pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
     match kind.name {
-        "network_quota" => Some(&Quota { defaults: Some("default"), usage: Some("/details"), lists: true }),
+        "network_quota" => Some(&Quota { defaults: Some("default"), usage: Some("/details"), many: Many::Listed }),
         "network" => Some(&networks::Network),
         "subnet" => Some(&networks::Subnet),
         "rbac_policy" => Some(&networks::Rbac),
@@ -37,11 +40,11 @@ pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
         "router_interface" => Some(&router_interface::RouterInterface),
         "security_group" => Some(&security_group::SecurityGroup),
         "security_group_rule" => Some(&security_group::Rule),
-        "load_balancer_quota" => Some(&Quota { defaults: Some("default"), usage: None, lists: false }),
+        "load_balancer_quota" => Some(&Quota { defaults: Some("default"), usage: None, many: Many::Singly }),
         "load_balancer" => Some(&load_balancer::LoadBalancer),
         "listener" | "lb_pool" | "lb_member" | "lb_monitor" | "l7_policy" | "l7_rule" => Some(&load_balancer::Part),
         "lb_flavor_profile" => Some(&load_balancer::Profile),
-        "dns_quota" => Some(&Quota { defaults: None, usage: None, lists: false }),
+        "dns_quota" => Some(&Quota { defaults: None, usage: None, many: Many::Singly }),
         "dns_zone" | "dns_record_set" | "dns_zone_share" => Some(&dns::Dns),
         "dns_transfer_request" => Some(&dns::TransferRequest),
         "dns_transfer_acceptance" => Some(&dns::Acceptance),

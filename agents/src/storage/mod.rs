@@ -9,11 +9,17 @@ mod volume;
 
 use stackfleet_schemas::KindRef;
 
-use crate::driver::{Driver, access::Access, quota::Quota};
+use crate::driver::{
+    Driver,
+    access::Access,
+    quota::{Many, Quota},
+};
 
 pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
     match kind.name {
-        "blockstorage_quota" => Some(&Quota { defaults: Some("defaults"), usage: Some("?usage=true"), lists: false }),
+        "blockstorage_quota" => {
+            Some(&Quota { defaults: Some("defaults"), usage: Some("?usage=true"), many: Many::Singly })
+        }
         "volume" => Some(&volume::Volume),
         "snapshot" | "backup" => Some(&volume::Copy),
         "host_attachment" => Some(&volume::HostAttachment),
@@ -28,7 +34,7 @@ pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
         "image" => Some(&image::Image),
         "image_member" => Some(&image_member::Member),
         "image_acceptance" => Some(&image_member::Acceptance),
-        "share_quota" => Some(&Quota { defaults: Some("defaults"), usage: Some("/detail"), lists: false }),
+        "share_quota" => Some(&Quota { defaults: Some("defaults"), usage: Some("/detail"), many: Many::Singly }),
         "share_type_access" => Some(&Access {
             list: ("share_type_access", "share_type_access"),
             actions: ["addProjectAccess", "removeProjectAccess"],
