@@ -14,10 +14,12 @@ use tokio::sync::{Mutex, OnceCell};
 use super::{Endpoint, read, rest};
 use crate::openstack::{Error, Request, Result, escape};
 
-const SHORTEST_TICK: Duration = Duration::from_millis(150);
+const SHORTEST_TICK: Duration = Duration::from_millis(50);
 const LONGEST_TICK: Duration = Duration::from_secs(5);
-/// A read of many objects takes the CPU that they need to become ready.
-const TICK_PER_OBJECT: Duration = Duration::from_millis(50);
+/// A read takes the CPU that the objects need to become ready, so the service rests this many times as long after it.
+const REST_PER_READ: u32 = 4;
+/// A slow read may only be a distant one. So the rest is at most this much an object, counting at least three.
+const REST_PER_OBJECT: Duration = Duration::from_millis(50);
 /// How far a service's clock may be behind ours before a poll falls back to a call per object.
 const CLOCK_SKEW: Duration = Duration::from_secs(60);
 /// How long a read may still show what was there before a write.
@@ -32,7 +34,13 @@ struct Line {
     next: Arc<Tick>,
     waiters: Vec<(String, SystemTime)>,
     /// Held during a tick, so that latecomers gather for the next.
-    turn: Arc<Mutex<()>>,
+    turn: Arc<Mutex<Option<LastRead>>>,
+}
+
+#[derive(Clone, Copy)]
+struct LastRead {
+    ended: Instant,
+    took: Duration,
 }
 
 type Tick = OnceCell<Result<HashMap<String, Object>>>;
@@ -47,27 +55,31 @@ impl Ticks {
             (line.next.clone(), line.turn.clone())
         };
         let read = async || {
-            let _turn = turn.lock().await;
+            let mut last = turn.lock().await;
             // Those who were in the last read need a moment to line up again.
             tokio::time::sleep(SHORTEST_TICK).await;
-            let pause = self.0.lock().await.get(&key).map_or(Duration::ZERO, Line::pause);
-            tokio::time::sleep(pause.saturating_sub(SHORTEST_TICK)).await;
+            if let Some(LastRead { ended, took }) = *last {
+                let pause = self.0.lock().await.get(&key).map_or(Duration::ZERO, |line| line.pause(took));
+                tokio::time::sleep(pause.saturating_sub(ended.elapsed())).await;
+            }
             let waiters = self.0.lock().await.get_mut(&key).map(Line::close).unwrap_or_default();
             let earliest = waiters.iter().map(|(_, since)| *since).min().unwrap_or(since);
-            let found =
-                at.driver.poll(at, &waiters.iter().map(|(id, _)| id.as_str()).unique().collect_vec(), earliest).await?;
-            Ok(found.into_iter().map(|object| (object.id.clone(), object)).collect())
+            let (ids, began) = (waiters.iter().map(|(id, _)| id.as_str()).unique().collect_vec(), Instant::now());
+            let found = at.driver.poll(at, &ids, earliest).await;
+            *last = Some(LastRead { ended: Instant::now(), took: began.elapsed() });
+            Ok(found?.into_iter().map(|object| (object.id.clone(), object)).collect())
         };
         tick.get_or_init(read).await.as_ref().map(|found| found.get(id).cloned()).map_err(Error::clone)
     }
 }
 
 impl Line {
-    /// A fifth of the shortest wait so far: slow objects are asked about less often.
-    fn pause(&self) -> Duration {
+    /// After a read that `took` so long. At least a fifth of the shortest wait: slow objects are asked about less often.
+    fn pause(&self, took: Duration) -> Duration {
         let shortest =
             self.waiters.iter().map(|(_, since)| since.elapsed().unwrap_or_default()).min().unwrap_or_default();
-        (shortest / 5).max(TICK_PER_OBJECT.saturating_mul(self.waiters.len() as u32)).min(LONGEST_TICK)
+        let rest = (took * REST_PER_READ).min(REST_PER_OBJECT.saturating_mul(self.waiters.len().max(3) as u32));
+        (shortest / 5).max(rest).min(LONGEST_TICK)
     }
 
     fn close(&mut self) -> Vec<(String, SystemTime)> {
@@ -163,4 +175,22 @@ pub async fn recent(at: &Endpoint<'_>, ids: &[&str], since: SystemTime, filters:
     }
     objects.extend(try_join_all(unlisted.iter().map(|id| rest::get(at, id))).await?.into_iter().flatten());
     Ok(objects)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pause_in_ms(waiters: usize, waited: Duration, read_in_ms: u64) -> u128 {
+        let line = Line { waiters: vec![(String::new(), SystemTime::now() - waited); waiters], ..Line::default() };
+        line.pause(Duration::from_millis(read_in_ms)).as_millis()
+    }
+
+    #[test]
+    fn a_pause_follows_what_the_read_cost_and_how_long_the_wait_has_been() {
+        assert_eq!(pause_in_ms(60, Duration::ZERO, 100), 400);
+        assert_eq!(pause_in_ms(60, Duration::ZERO, 2000), 3000);
+        assert_eq!(pause_in_ms(1, Duration::ZERO, 2000), 150);
+        assert_eq!(pause_in_ms(1, Duration::from_hours(1), 10), 5000);
+    }
 }

@@ -130,7 +130,10 @@ impl Driver for Part {
 
     async fn settle(&self, at: &Endpoint<'_>, part: &Object, declared: &Fields) -> Result<Object> {
         let known: Fields = part.fields.clone().into_iter().chain(declared.clone()).collect();
-        let (mut part, ()) = futures::try_join!(wait::ready(at, &part.id), until_free(at, &known))?;
+        at.accept(&part.id);
+        // The load balancer is the last to come to rest, so one look at the part is then enough.
+        until_free(at, &known).await?;
+        let mut part = wait::ready(at, &part.id).await?;
         // For the parts inside it, which take their turns by it.
         part.fields.extend(known.get("load_balancer").map(|id| ("load_balancer".to_owned(), id.clone())));
         Ok(part)
@@ -143,7 +146,9 @@ impl Driver for Part {
 
     async fn delete(&self, at: &Endpoint<'_>, part: &Object, _: &Fields) -> Result<()> {
         in_turn(at, &part.fields, || rest::delete(at, &part.id)).await?;
-        futures::try_join!(wait::gone(at, &part.id), until_free(at, &part.fields)).map(drop)
+        at.accept(&part.id);
+        until_free(at, &part.fields).await?;
+        wait::gone(at, &part.id).await
     }
 }
 
