@@ -79,6 +79,7 @@ def test_a_rack_of_forty(auth, mode, request, cloud, proxy):
     stack.plan()
     assert len(proxy.seen("/ironic")) <= 12
     stack.destroy()
+    assert proxy.seen("POST .*/allocations") == []
     assert cloud.census() == before
 
 

@@ -1,7 +1,7 @@
 //! A deployment, which Ironic knows only as states of its node.
 
 use async_trait::async_trait;
-use stackfleet_schemas::{Fields, Json, Microversion, Object, json, plain};
+use stackfleet_schemas::{Fields, Json, Microversion, Object, fields, items, json, plain};
 
 use super::{
     config_drive,
@@ -9,7 +9,7 @@ use super::{
     walk::Walk,
 };
 use crate::{
-    driver::{Driver, Endpoint, patch, read, rest, text, values, wait, wire},
+    driver::{Driver, Endpoint, patch, read, rest, text, values, wait},
     openstack::{Error, Request, Result},
 };
 
@@ -19,10 +19,6 @@ pub struct Deployment;
 
 fn deployed(node: &Object) -> bool {
     machine::is_deployed(node.text("provision_state"))
-}
-
-fn seen(at: &Endpoint<'_>, walk: &Walk<'_>) -> Result<Object> {
-    wire::decode(at, &walk.node.fields.clone().into())
 }
 
 #[async_trait]
@@ -35,7 +31,7 @@ impl Driver for Deployment {
     }
 
     async fn get(&self, at: &Endpoint<'_>, id: &str) -> Result<Option<Object>> {
-        Walk::if_present(at, id).await?.map(|walk| seen(at, &walk)).transpose()
+        Walk::if_present(at, id).await?.map(|walk| walk.seen_as(at)).transpose()
     }
 
     /// A node in any other state has no deployment.
@@ -57,13 +53,14 @@ impl Driver for Deployment {
             _ => {}
         }
         deploy(at, &mut walk, declared).await?;
-        wire::decode(at, &json!({"uuid": walk.node.id, "provision_state": "deploying"}))
+        walk.node.fields.extend(fields([("provision_state", "deploying".into()), ("last_error", Json::Null)]));
+        walk.seen_as(at)
     }
 
     async fn settle(&self, at: &Endpoint<'_>, deployment: &Object, _: &Fields) -> Result<Object> {
-        let outcome =
-            wait::holds(&at.of_kind("baremetal_node")?, &deployment.id, |node| !at.kind.is_pending(node)).await?;
-        let deployment = wire::decode(at, &outcome.fields.into())?;
+        let nodes = at.of_kind("baremetal_node")?;
+        let node = wait::holds(&nodes, &deployment.id, |node| !at.kind.is_pending(node)).await?;
+        let deployment = Walk { nodes, node }.seen_as(at)?;
         match at.kind.failure(&deployment) {
             Some(failure) => Err(Error::broken(failure)),
             None if deployed(&deployment) => Ok(deployment),
@@ -86,14 +83,16 @@ impl Driver for Deployment {
         self.settle(at, current, declared).await
     }
 
-    /// Ironic deletes the node's allocation along with it. That is not ours to decide here, so it is put back.
-    async fn delete(&self, at: &Endpoint<'_>, deployment: &Object, _: &Fields) -> Result<()> {
+    /// Ironic deletes the node's allocation along with it. That is not ours to decide here, so it is put back,
+    /// unless the plan deletes it next.
+    async fn delete(&self, at: &Endpoint<'_>, deployment: &Object, options: &Fields) -> Result<()> {
         let Some(mut walk) = Walk::if_present(at, &deployment.id).await?.filter(|walk| deployed(&walk.node)) else {
             return Ok(());
         };
         at.accept(&deployment.id);
         let allocations = at.of_kind("baremetal_allocation")?;
-        let allocation = walk.allocation().await?;
+        let going = options.get("allocation").map_or(&[][..], items);
+        let allocation = if going.contains(walk.node.get("instance_uuid")) { None } else { walk.allocation().await? };
         walk.reach(Target::Undeployed).await?;
         let Some(allocation) = allocation else { return Ok(()) };
         let kept = ["uuid", "name", "resource_class", "traits", "extra", "owner"].into_iter();

@@ -80,18 +80,29 @@ impl Driver for Node {
     async fn update(&self, at: &Endpoint<'_>, current: &Object, changes: &Fields) -> Result<Object> {
         at.accept(&current.id);
         let mut walk = Walk::start(at, &current.id).await?;
+        let before = walk.seen_as(at)?;
+        let inspected_at = walk.node.get("inspection_finished_at").clone();
         let finished = if machine::is_deployed(walk.state()) { Ok(()) } else { walk.finish().await };
         if !at.kind.is_pending(&walk.node) {
             cleaning::conclude(&mut walk).await?;
         }
         finished?;
         ports::end_maintenance(&walk).await?;
-        rest::update(at, current, changes).await?;
+        let mut updated = rest::update(at, current, changes).await?;
         ports::update_inline(&walk, current, changes).await?;
         if !walk::is_in_use(&walk.node.fields) {
             advance(&mut walk, changes).await?;
         }
-        rest::get_in_detail(at, &current.id).await
+        // An inspection rewrites properties and ports. The rest of what a walk does, it has seen.
+        let was_inspected = changes.contains_key("inspect") || *walk.node.get("inspection_finished_at") != inspected_at;
+        if was_inspected || at.kind.failure(current).is_some() || before.get("status") != current.get("status") {
+            return rest::get_in_detail(at, &current.id).await;
+        }
+        updated.fields.extend(walk.seen_as(at)?.fields.into_iter().filter(|(name, value)| before.get(name) != value));
+        if changes.contains_key("ports") {
+            ports::add_inline(at, std::slice::from_mut(&mut updated)).await?;
+        }
+        Ok(updated)
     }
 
     async fn delete(&self, at: &Endpoint<'_>, node: &Object, _: &Fields) -> Result<()> {

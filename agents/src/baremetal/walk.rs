@@ -4,7 +4,7 @@ use stackfleet_schemas::{Fields, Json, Object, json};
 
 use super::machine::{self, Move, Next, Target};
 use crate::{
-    driver::{Endpoint, patch, read, text, wait},
+    driver::{Endpoint, patch, read, text, wait, wire},
     openstack::{Error, Request, Result},
 };
 
@@ -48,6 +48,11 @@ impl<'a> Walk<'a> {
     pub async fn if_present(at: &Endpoint<'a>, id: &str) -> Result<Option<Self>> {
         let nodes = at.of_kind("baremetal_node")?;
         Ok(glance_at(&nodes, &[id]).await?.pop().map(|node| Self { nodes, node }))
+    }
+
+    /// The node as an object of `at`'s kind. Fields that a glance does not show have their defaults.
+    pub fn seen_as(&self, at: &Endpoint<'_>) -> Result<Object> {
+        wire::decode(at, &self.node.fields.clone().into())
     }
 
     pub fn state(&self) -> &str {

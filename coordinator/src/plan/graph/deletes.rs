@@ -8,7 +8,13 @@ use petgraph::{
     graph::NodeIndex,
     visit::{Dfs, Reversed},
 };
-use stackfleet_schemas::{Fields, Json, field::OnDelete, fields, kind::Nature, types::Type};
+use stackfleet_schemas::{
+    Fields, Json,
+    field::{Mode, OnDelete},
+    fields,
+    kind::Nature,
+    types::Type,
+};
 
 use super::Builder;
 use crate::plan::{
@@ -94,6 +100,29 @@ impl<'p, 'a> Builder<'p, 'a> {
             let needs = removal.entry.filter(|_| !is_carried(self, removal)).into_iter().flat_map(|entry| &entry.needs);
             for needed in needs.filter_map(|need| self.deletes_by_address.get(need).copied()).collect_vec() {
                 self.prefer(self.deletes[&removal.handle()], needed);
+            }
+        }
+    }
+
+    /// A reference that is short for another leaves no trace on the object, so its delete is told which such targets go
+    /// next. An agent then need not preserve them.
+    pub(super) fn name_what_follows(&mut self, removals: &[&'p Removal<'a>]) {
+        for removal in removals {
+            for field in removal.kind.fields.iter().filter(|field| matches!(field.mode, Mode::ShortFor(_))) {
+                let needs = removal.entry.into_iter().flat_map(|entry| &entry.needs);
+                let steps = needs.filter_map(|need| Some(&self.graph[*self.deletes_by_address.get(need)?]));
+                let ids = steps.filter_map(|step| match &step.work {
+                    Work::Delete { object, .. } if removal.kind.target_of(field.name) == Some(step.kind) => {
+                        Some(object.id.clone())
+                    }
+                    _ => None,
+                });
+                let ids = ids.collect_vec();
+                if let Work::Delete { options, .. } = &mut self.graph[self.deletes[&removal.handle()]].work
+                    && !ids.is_empty()
+                {
+                    options.insert(field.name.to_owned(), ids.into());
+                }
             }
         }
     }

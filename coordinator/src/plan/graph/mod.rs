@@ -123,6 +123,7 @@ impl<'p, 'a> Builder<'p, 'a> {
         decisions.iter().for_each(|decision| builder.add_write(decision, recorder));
         let sweeps = builder.add_deletes(&removals, cascade);
         builder.order_deletes(&removals);
+        builder.name_what_follows(&removals);
         builder.order_writes(&decisions, needs);
         // Creates alone free nothing.
         if builder.graph.node_weights().any(|step| !matches!(step.work, Work::Create { .. })) {
