@@ -142,6 +142,14 @@ def test_a_password_is_sent_once_and_again_only_when_it_changes(stack, cloud, pr
         Cloud("u", "first-secret")
 
 
+def test_an_application_credential_that_loses_the_race_for_its_access_rule_is_made(stack, cloud, proxy):
+    lost = proxy.on("POST .*/application_credentials", lambda _: refusal(409, "Duplicate entry found"), times=1)
+    rules = [{"service": "compute", "method": "GET", "path": "/**"}]
+    stack.apply({"application_credentials": {"ci": {"secret": "hunter2", "access_rules": rules}}})
+    made = cloud.get("keystone", f"/users/{cloud.one('users', 'admin')['id']}/application_credentials")
+    assert lost.fired.is_set() and [each["name"] for each in made] == ["ci"]
+
+
 def test_names_resolve_each_in_its_own_domain(stack, cloud):
     ldap, labs = (cloud.create("keystone", "domain", name=name)["id"] for name in ("ldap", "labs"))
     cloud.create("keystone", "user", name="bob", domain_id="default")

@@ -41,6 +41,14 @@ impl Driver for Application {
 
     async fn create(&self, at: &Endpoint<'_>, fields: &Fields) -> Result<Object> {
         let request = Request::post(collection(at).await?).json(rest::wrap(at, wire::encode(at, fields, None)));
+        // Credentials that share a new access rule race to store it, and Keystone tells the losers that their name is
+        // taken. Each rule can be lost once.
+        for _ in fields.get("access_rules").map_or(&[][..], items) {
+            match at.service.send(request.clone()).await {
+                Err(error) if error.status() == Some(409) => {}
+                reply => return rest::unwrap(at, &reply?, ""),
+            }
+        }
         rest::unwrap(at, &at.service.send(request).await?, "")
     }
 
