@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use stackfleet_agents::{fleet::Nats, openstack::Tuning};
+use stackfleet_schemas::message::Place;
 
 use super::{loading, provider};
 use crate::{
@@ -20,7 +21,7 @@ use crate::{
     },
     load::{self, Config, Origin},
     model::Resource,
-    observed::Observed,
+    observed::{Cloud, Observed},
     plan::{self, Draft, Inputs, Options, Plan, Selection},
     settings::Settings,
 };
@@ -65,6 +66,12 @@ pub enum Backend {
     Fleet(Box<KvStore>),
 }
 
+/// What came of looking for the agents of a stack that lives in `usual`.
+struct Greeted {
+    usual: Place,
+    cloud: anyhow::Result<Cloud>,
+}
+
 impl Backend {
     pub async fn open(settings: &Settings, origin: &Origin) -> anyhow::Result<Self> {
         let Some(options) = settings.nats() else {
@@ -83,6 +90,14 @@ impl Backend {
             find_cloud(&store.nats, settings, None).await?;
         }
         reached
+    }
+
+    /// Looks for a fleet's agents while the ledger is read, which saves a distant coordinator a round trip.
+    async fn greet(&self, settings: &Settings, job: &Job) -> Option<Greeted> {
+        let Self::Fleet(store) = self else { return None };
+        let settings = provider::settings_for(&job.config.desired.login, settings).ok()?;
+        let usual = store.place_of(&job.config.origin.stack).await?;
+        Some(Greeted { cloud: find_cloud(&store.nats, &settings, Some(&usual)).await, usual })
     }
 
     pub fn store(&self) -> &dyn Store {
@@ -133,14 +148,26 @@ impl Session {
     /// For a command that only reads.
     pub async fn look(settings: &Settings, job: &Job, keeps_key: bool) -> anyhow::Result<Self> {
         let backend = Backend::open(settings, &job.config.origin).await?;
-        let ledger = backend.explained(settings, backend.store().read(&job.config.origin.stack).await).await?;
-        Self::start(settings, backend, job, ledger, keeps_key).await
+        let (ledger, greeted) =
+            tokio::join!(backend.store().read(&job.config.origin.stack), backend.greet(settings, job));
+        let ledger = backend.explained(settings, ledger).await?;
+        Self::start_greeted(settings, (backend, greeted), job, ledger, keeps_key).await
     }
 
     /// With `keeps_key`, a fingerprint key is stored if the config needs one and there is none.
     pub async fn start(
         settings: &Settings,
         backend: Backend,
+        job: &Job,
+        ledger: Ledger,
+        keeps_key: bool,
+    ) -> anyhow::Result<Self> {
+        Self::start_greeted(settings, (backend, None), job, ledger, keeps_key).await
+    }
+
+    async fn start_greeted(
+        settings: &Settings,
+        (backend, greeted): (Backend, Option<Greeted>),
         job: &Job,
         ledger: Ledger,
         keeps_key: bool,
@@ -159,7 +186,10 @@ impl Session {
             }
             Backend::Fleet(store) => {
                 let nats = store.nats;
-                let cloud = find_cloud(&nats, settings, usual).await?;
+                let cloud = match greeted {
+                    Some(greeted) if usual == Some(&greeted.usual) => greeted.cloud?,
+                    _ => find_cloud(&nats, settings, usual).await?,
+                };
                 (Arc::new(Fleet::new(nats, settings.seal_to.clone())), cloud)
             }
         };

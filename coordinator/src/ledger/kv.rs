@@ -9,6 +9,7 @@ use futures::future::try_join_all;
 use stackfleet_agents::fleet::{HEARTBEAT, Nats};
 use stackfleet_schemas::{
     Address,
+    message::Place,
     subject::{self, LEDGER_BUCKET, LEDGER_STREAM, token},
 };
 use tokio::time::{Duration, Instant, sleep};
@@ -44,6 +45,15 @@ fn key(stack: &str, record: &Record) -> String {
 }
 
 impl KvStore {
+    /// Where the header says that the stack lives, in one round trip. Faults are left to a full read to report.
+    pub async fn place_of(&self, stack: &str) -> Option<Place> {
+        let stored = self.nats.last(LEDGER_STREAM, &key_named(stack, "header")).await.ok()??;
+        match Record::parse(&stored.payload).ok()? {
+            Record::Header(header) => Some(header.place),
+            _ => None,
+        }
+    }
+
     /// The ledger, and the revision of each of its keys.
     async fn load(&self, stack: &str) -> anyhow::Result<(Ledger, HashMap<String, u64>)> {
         let (mut ledger, mut revisions) = (Ledger::default(), HashMap::new());
