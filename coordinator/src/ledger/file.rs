@@ -85,6 +85,9 @@ fn read(path: &Path, mut each: impl FnMut(&Record, &[u8])) -> anyhow::Result<(Le
             // A write that a crash cut short was never acted on.
             Err(error) if !line.ends_with(b"\n") && error.downcast_ref().is_some_and(serde_json::Error::is_eof) => {}
             Err(error) => {
+                // A newer format is the thing to say, even if its header comes later in the journal.
+                let newer = bytes.split(|byte| *byte == b'\n').try_for_each(Record::refuse_newer_header).err();
+                let error = newer.unwrap_or(error);
                 return Err(error.context(format!("cannot read line {} of the ledger {}", number + 1, path.display())));
             }
         }

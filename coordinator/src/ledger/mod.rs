@@ -12,10 +12,10 @@ use std::{
     time::SystemTime,
 };
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use stackfleet_schemas::{Address, Fields, KindRef, message::Place};
+use stackfleet_schemas::{Address, Fields, Json, KindRef, message::Place};
 use tokio_util::sync::CancellationToken;
 
 use self::history::PastRun;
@@ -137,19 +137,22 @@ pub enum Record {
 impl Record {
     /// Both stores keep records as JSON, so that people and other programs can read them.
     fn parse(bytes: &[u8]) -> anyhow::Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
+        let record = serde_json::from_slice(bytes);
+        if !matches!(record, Ok(Self::Put(_) | Self::Remove(_))) {
+            Self::refuse_newer_header(bytes)?;
         }
-        if bytes.starts_with(b"{\"header\"") {
-            let header: BTreeMap<String, Versioned> = serde_json::from_slice(bytes)?;
-            let format = header.values().next().context("no format")?.format;
-            ensure!(
-                format <= FORMAT_OF_MOVED,
-                "it has format {format}, and this release reads up to {FORMAT_OF_MOVED}; upgrade stackfleet"
-            );
-        }
-        Ok(serde_json::from_slice(bytes)?)
+        Ok(record?)
+    }
+
+    /// Of a newer header, nothing is known but its number.
+    fn refuse_newer_header(bytes: &[u8]) -> anyhow::Result<()> {
+        let record: Json = serde_json::from_slice(bytes).unwrap_or_default();
+        let format = record["header"]["format"].as_u64().unwrap_or_default();
+        ensure!(
+            format <= FORMAT_OF_MOVED.into(),
+            "it has format {format}, and this release reads up to {FORMAT_OF_MOVED}; upgrade stackfleet"
+        );
+        Ok(())
     }
 }
 
