@@ -126,6 +126,7 @@ pub fn all<'a>(view: &View<'a>) -> Decisions<'a> {
             decisions.decide(view, position);
         }
     }
+    decisions.decide_endangered(view);
     view.desired.outputs.values().for_each(|output| decisions.decide_needs(view, output));
     decisions
 }
@@ -171,6 +172,24 @@ impl<'a> Decisions<'a> {
         for entry in view.ledger.entries.values().sorted_by_cached_key(|entry| self.claimed.contains(&entry.address)) {
             let id = entry.id().or_else(|| Some(&view.locate(entry).ok()??.id));
             self.owners.extend(id.map(|id| ((entry.kind, entry.region.as_str(), id), entry)));
+        }
+    }
+
+    /// Even under `--refresh=false`, an entry with `existing: true` is looked up if this plan may take its object away.
+    fn decide_endangered(&mut self, view: &View<'a>) {
+        if !view.options.skip_refresh || view.options.as_is {
+            return;
+        }
+        let departed = view.ledger.entries.values().filter(|entry| !self.claimed.contains(&entry.address));
+        let changed =
+            self.iter().filter(|each| matches!(each.fate, Fate::Replace(_)) || each.difference("name").is_some());
+        let kinds: HashSet<_> =
+            departed.map(|entry| entry.kind).chain(changed.map(|each| each.resource.kind)).collect();
+        for position in 0..self.list.len() {
+            let Resource { kind, lookup, .. } = self.list[position].resource;
+            if lookup.as_ref().is_some_and(|lookup| lookup.declared) && kinds.contains(kind) {
+                self.decide(view, position);
+            }
         }
     }
 
@@ -370,8 +389,11 @@ impl<'a> Decisions<'a> {
                 .map_or("declare it as it was".to_owned(), |value| format!("{} has {value}; declare that", object.id));
             return Err(resource.error(field, message).help(format!("{now}, or choose another key and name")).into());
         }
-        if !kind.unique
-            && let Some((twin, _)) = self.find_by_identity(view, position)?.filter(|(twin, _)| twin.id != object.id)
+        // Where the service refuses a twin, the old object would be gone by the time that it did.
+        if (!kind.unique || kind.nature != Nature::Grant)
+            && let Some((twin, owner)) = self.find_by_identity(view, position)?
+            && twin.id != object.id
+            && (!kind.unique || owner.is_none_or(|owner| owner.adopted))
         {
             return Err(resource
                 .error(field, format!("replacing `{address}` would duplicate the {kind} {}", twin.id))

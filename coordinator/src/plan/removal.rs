@@ -152,9 +152,20 @@ pub fn all<'a>(view: &View<'a>, decisions: &Decisions<'a>) -> Removals<'a> {
             view.fail(
                 decision.resource.error("", message).help("refer to it by its key, or keep it with `existing: true`"),
             );
+        } else if let Some(renamed) = renamed_away(decisions, decision) {
+            let error = decision.resource.error("", format!("this is `{renamed}`, which this plan renames"));
+            view.fail(error.help("refer to it by its key"));
         }
     }
     removals
+}
+
+/// The entry whose object `lookup` found by a name that the next plan would not find.
+fn renamed_away<'a>(decisions: &Decisions<'a>, lookup: &Decision<'a>) -> Option<&'a Address> {
+    let (Fate::Uses(object), None) = (lookup.fate, &lookup.resource.lookup.as_ref()?.search) else { return None };
+    let owner = *decisions.taken.get(&(lookup.resource.kind, lookup.region, object.id.as_str()))?;
+    let is_by_name = lookup.terms.get("name")?.known()? != object.id.as_str();
+    decisions.get(owner)?.difference("name").filter(|_| is_by_name).map(|_| owner)
 }
 
 /// Ledger entries that no declaration has taken up.
