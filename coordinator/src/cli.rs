@@ -31,6 +31,13 @@ pub enum Command {
     Render(ConfigArgs),
     /// Print a config's dependencies, or its networks, as DOT or Mermaid
     Graph(GraphArgs),
+    /// Show a kind's fields, which of them replace its object, and an example
+    Explain {
+        /// A kind, a section or a Terraform type; without one, list the kinds
+        kind: Option<String>,
+    },
+    /// Print the JSON Schema of a YAML config, for an editor's completion and hover text
+    Schema,
     /// Show what an apply would change
     Plan(PlanArgs),
     /// Make the cloud match a config, or a saved plan

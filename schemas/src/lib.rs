@@ -3,12 +3,14 @@
 pub mod address;
 pub mod announcement;
 pub mod event;
+pub mod example;
 pub mod field;
 pub mod index;
 pub mod kind;
 pub mod kinds;
 pub mod message;
 mod object;
+pub mod reference;
 pub mod secret;
 pub mod service;
 pub mod subject;

@@ -2,6 +2,7 @@
 
 mod apply;
 mod events;
+mod explain;
 mod fleet;
 pub mod graph;
 mod import;
@@ -40,6 +41,8 @@ pub async fn run(cli: Cli) -> anyhow::Result<Exit> {
         Command::Validate(config) => validate(config),
         Command::Render(config) => report::print(&load_nonempty(config)?.render()?).map(|()| Exit::Success),
         Command::Graph(args) => graph::graph(args),
+        Command::Explain { kind } => explain::explain(kind.as_deref()),
+        Command::Schema => report::print(&format!("{}\n", load::schema::json_schema())).map(|()| Exit::Success),
         Command::Output(args) => output::output(args, &settings()?).await,
         Command::Inventory(args) => inventory::inventory(args, &settings()?).await,
         Command::Plan(args) => plan(args, &settings()?).await,
@@ -72,6 +75,7 @@ fn load_nonempty(args: &ConfigArgs) -> anyhow::Result<Config> {
 
 fn validate(args: &ConfigArgs) -> anyhow::Result<Exit> {
     let config = load_nonempty(args)?;
+    config.doubts().iter().for_each(|doubt| report::notice(&format!("warning: {doubt}")));
     if let Some((address, field)) = config.awaits.first() {
         report::notice(&format!(
             "Blocks that a data source repeats, such as by `{address}.{field}`, are checked by a plan."

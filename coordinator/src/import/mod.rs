@@ -17,7 +17,7 @@ mod survey;
 mod tests;
 pub mod tfstate;
 mod tidy;
-mod yaml;
+pub mod yaml;
 
 use std::collections::BTreeMap;
 

@@ -74,7 +74,7 @@ proptest! {
         };
         let objects = json!({
             "network": numbered("n", &|_, name| json!({"name": name, "tags": [name]})),
-            "subnet": numbered("s", &|at, name| json!({"name": name, "network": format!("n{}", at / 2), "cidr": "10.0.0.0/8"})),
+            "subnet": numbered("s", &|at, name| json!({"name": name, "network": format!("n{}", at / 2), "cidr": format!("10.{at}.0.0/16")})),
             "port": numbered("p", &|at, name| json!({"name": name, "network": "n0", "fixed_ips": [{"subnet": format!("s{at}")}]})),
             "volume": numbered("v", &|_, name| json!({"name": name, "size": 1, "metadata": {name: name}})),
         });

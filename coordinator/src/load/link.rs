@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 use petgraph::{algo::kosaraju_scc, graph::DiGraph};
-use stackfleet_schemas::{Address, Json, field::Fallback, items};
+use stackfleet_schemas::{Address, Json, field::Fallback};
 
-use super::implied;
+use super::{circles, conflicts, implied};
 use crate::{
     diagnostic::Diagnostic,
     model::{Resource, Term, digest},
@@ -17,9 +17,9 @@ pub fn link(mut resources: BTreeMap<Address, Resource>, errors: &mut Vec<Diagnos
     // After another error, placeholders would look like duplicates.
     if errors.is_empty() {
         errors.extend(duplicates(&resources));
-        errors.extend(ports_declared_twice(&resources));
         errors.extend(resources.values().filter_map(|resource| unmet_requirement(resource, &resources)));
     }
+    errors.extend(conflicts::errors(&resources));
     yield_to_side_effects(&mut resources);
     in_dependency_order(resources, errors)
 }
@@ -47,26 +47,11 @@ fn duplicates(resources: &BTreeMap<Address, Resource>) -> Vec<Diagnostic> {
     let error = |(this, first): (&Resource, &Resource)| {
         let why = if this.kind.one_per_region { ", since a region has only one" } else { "" };
         let message = format!("`{}` and `{}` describe the same {}{why}", this.address, first.address, this.kind);
-        this.error("", message).also(first.span, "the other one")
+        let can_differ = this.kind.identity.contains(&"name") && !this.kind.one_per_region;
+        let help = if can_differ { "remove one of them, or give it another name" } else { "remove one of them" };
+        this.error("", message).also(first.span, "the other one").help(help)
     };
     twins.map(error).collect()
-}
-
-/// A bare metal port may be among its node's `ports` or an entry of its own, and Ironic takes each MAC address once.
-fn ports_declared_twice(resources: &BTreeMap<Address, Resource>) -> Vec<Diagnostic> {
-    let of_kind = |name| resources.values().filter(move |each| each.kind.name == name && each.lookup.is_none());
-    let inline = of_kind("baremetal_node").flat_map(|node| {
-        let ports = node.fields.get("ports").and_then(Term::known).map_or(&[][..], items);
-        ports.iter().map(move |port| (&port["address"], node))
-    });
-    let inline: HashMap<&Json, &Resource> = inline.collect();
-    let error = |port: &Resource| {
-        let (address, node) = inline.get_key_value(port.fields.get("address")?.known()?)?;
-        let message =
-            format!("the MAC address {address} is already among the `ports` of `{}`; declare it once", node.address);
-        Some(port.error("address", message).also(node.field_spans.get("ports").copied(), "declared here too"))
-    };
-    of_kind("baremetal_port").filter_map(error).collect()
 }
 
 fn referred<'r>(resource: &Resource, field: &str, resources: &'r BTreeMap<Address, Resource>) -> Option<&'r Resource> {
@@ -117,11 +102,7 @@ fn in_dependency_order(resources: BTreeMap<Address, Resource>, errors: &mut Vec<
         }
     }
     let groups = kosaraju_scc(&graph);
-    for circle in groups.iter().filter(|group| group.len() > 1 || graph.contains_edge(group[0], group[0])) {
-        let names =
-            circle.iter().map(|node| &graph[*node].address).sorted().map(|address| format!("`{address}`")).join(", ");
-        errors.push(graph[circle[0]].error("", format!("these depend on each other in a circle: {names}")));
-    }
+    errors.extend(groups.iter().filter_map(|group| circles::among(&graph, group)));
     let mut resources = resources.into_values().map(Some).collect_vec();
     let mut ordered = Vec::with_capacity(resources.len());
     ordered.extend(groups.into_iter().flatten().filter_map(|node| resources[node.index()].take()));

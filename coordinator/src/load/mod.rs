@@ -1,6 +1,8 @@
 //! Step one: files to the desired state, with every mistake reported in one pass.
 
 mod choice;
+mod circles;
+mod conflicts;
 mod controls;
 mod csv;
 pub mod data;
@@ -14,6 +16,7 @@ mod lower;
 pub mod node;
 mod probe;
 mod render;
+pub mod schema;
 #[cfg(test)]
 pub mod tests;
 mod values;

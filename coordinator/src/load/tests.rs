@@ -79,7 +79,10 @@ fn each_kind_of_mistake_names_its_cause() {
         ("networks: {a: {subnets: {s: {cidr: 10.0.0.0/33}}}}", "expected a CIDR"),
         ("networks: {a: {subnets: {s: {cidr: 10.0.0.0/24, project: p}}}}", "takes it from its network"),
         ("networks: {a: {existing: true, mtu: 1}}", "cannot be set on an existing network"),
-        ("networks: {a: {depends_on: networks.b}, b: {depends_on: networks.a}}", "circle: `networks.a`, `networks.b`"),
+        (
+            "networks: {a: {depends_on: networks.b}, b: {depends_on: networks.a}}",
+            "`networks.a` needs `networks.b` needs",
+        ),
         ("role_assignments: [{role: r, project: p}]", "exactly one of `group`, `user`"),
         ("flavors: {f: {ram: 1, vcpus: 1, disk: 1, projects: [p]}}", "needs `is_public: false`"),
         ("security_groups: {g: {rules: [{protocol: tcp}, {protocol: 6}]}}", "describe the same security group rule"),

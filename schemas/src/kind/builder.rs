@@ -28,6 +28,9 @@ impl Kind {
             bulk: (1, None),
             cost: 40,
             complete: None,
+            inspect: None,
+            claims: Vec::new(),
+            example: Json::Null,
             also_known_by: None,
             lifecycle: None,
             scoped: false,
@@ -271,6 +274,19 @@ impl Kind {
 
     pub fn cost(self, cost: u32) -> Self {
         Self { cost, ..self }
+    }
+
+    pub fn inspect(self, inspect: Inspection) -> Self {
+        Self { inspect: Some(inspect), ..self }
+    }
+
+    pub fn claims(mut self, claim: Claim) -> Self {
+        self.claims.push(claim);
+        self
+    }
+
+    pub fn example(self, example: Json) -> Self {
+        Self { example, ..self }
     }
 
     pub fn complete(self, complete: Completion) -> Self {

@@ -1,6 +1,7 @@
 //! What a kind of resource is, as data. Validation, diff, ordering and requests all derive from it.
 
 mod builder;
+mod soundness;
 
 use std::{
     cmp::Ordering,
@@ -12,6 +13,7 @@ use std::{
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+pub use self::soundness::{Claim, Flaw, Inspection};
 use crate::{
     Api, Field, Fields, Json, Microversion, Object,
     field::{Fallback, Mode, Reference},
@@ -67,6 +69,10 @@ pub struct Kind {
     /// Rough milliseconds of server time per write, so that the dearest chains start first.
     pub cost: u32,
     pub complete: Option<Completion>,
+    pub inspect: Option<Inspection>,
+    pub claims: Vec<Claim>,
+    /// Values for its example, where those made up for its required fields are too few or make no sense.
+    pub example: Json,
     pub lifecycle: Option<Lifecycle>,
     /// The service takes its project from the token, so it is created with one that is scoped there.
     pub scoped: bool,

@@ -11,7 +11,7 @@ use crate::{
     Api::Neutron,
     Json, Kind,
     field::*,
-    items,
+    items, json,
     kind::{Amount::One, Shape::*},
     types::parse_cidr,
 };
@@ -32,6 +32,7 @@ fn address_scope() -> Kind {
         ])
         .identity(&["project", "name"])
         .recreatable()
+        .example(json!({"ip_version": 4}))
 }
 
 fn subnet_pool() -> Kind {

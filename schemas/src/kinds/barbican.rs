@@ -85,4 +85,5 @@ fn order() -> Kind {
         .fields(meta.map(Field::create_only))
         .fields([text("secret_ref"), text("container_ref"), text("fault").wire("error_reason")].map(Field::computed))
         .lifecycle(&["PENDING"], &["ERROR"], 10)
+        .example(json!({"algorithm": "aes", "bit_length": 256}))
 }

@@ -1,7 +1,7 @@
 //! Keystone: the catalog, and unified limits.
 
 use super::{exactly_one, name, parent};
-use crate::{Api::Keystone, Field, Kind, field::*, kind::Shape::*};
+use crate::{Api::Keystone, Field, Kind, field::*, json, kind::Shape::*};
 
 pub fn kinds() -> Vec<Kind> {
     vec![service(), endpoint(), registered_limit(), limit()]
@@ -19,6 +19,7 @@ fn service() -> Kind {
         .fields([name(), text("type").required(), description(), flag("enabled").default(true)])
         .identity(&["type", "name"])
         .recreatable()
+        .example(json!({"type": "object-store"}))
 }
 
 fn endpoint() -> Kind {
@@ -34,6 +35,7 @@ fn endpoint() -> Kind {
         .nested("service", "endpoints", Listed)
         .identity(&["service", "interface", "region"])
         .recreatable()
+        .example(json!({"url": "https://swift.example.org/v1"}))
 }
 
 fn registered_limit() -> Kind {
@@ -70,4 +72,5 @@ fn limit() -> Kind {
         .recreatable()
         .after("service", &["service", "registered_limit"])
         .complete(|fields| exactly_one(fields, &["project", "domain"]))
+        .example(json!({"project": "physics"}))
 }

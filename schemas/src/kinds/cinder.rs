@@ -5,6 +5,7 @@ use crate::{
     Api::Cinder,
     Fields, Json, Kind,
     field::*,
+    json,
     kind::{Amount, Shape::*},
 };
 
@@ -146,6 +147,7 @@ fn host_attachment() -> Kind {
         .inside("volume", "attachments")
         .locks(&["volume"])
         .contends(&["volume"])
+        .example(json!({"device": "/dev/sdb"}))
 }
 
 fn volume_type() -> Kind {

@@ -5,6 +5,7 @@ use crate::{
     Api::CloudKitty,
     Field, Kind,
     field::*,
+    json,
     kind::{Shape::*, Watch},
 };
 
@@ -12,6 +13,7 @@ pub(super) fn kinds() -> Vec<Kind> {
     let mapping =
         price("rating_mapping", "rating/module_config/hashmap/mappings", "mappings", text("value").nullable())
             .id_in("mapping_id")
+            .example(json!({"service": "my-rating-service"}))
             .identity(&["service", "field", "value", "group", "project"])
             .complete(|fields| {
                 exactly_one(fields, &["service", "field"])?;
@@ -24,6 +26,7 @@ pub(super) fn kinds() -> Vec<Kind> {
     let threshold =
         price("rating_threshold", "rating/module_config/hashmap/thresholds", "thresholds", number("level").required())
             .id_in("threshold_id")
+            .example(json!({"service": "my-rating-service"}))
             .identity(&["service", "field", "level", "project"])
             .complete(|fields| exactly_one(fields, &["service", "field"]));
     vec![

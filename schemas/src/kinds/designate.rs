@@ -7,6 +7,7 @@ use crate::{
     Api::Designate,
     Field, Fields, Json, Kind,
     field::*,
+    json,
     kind::{Shape::*, Watch},
     plain,
     service::Update,
@@ -60,6 +61,7 @@ fn zone() -> Kind {
         .after("project", &["project", "dns_quota"])
         .after_every("host_cluster_role")
         .complete(check_zone)
+        .example(json!({"name": "example.org", "email": "hostmaster@example.org"}))
 }
 
 fn check_zone(fields: &mut Fields) -> Checked {
@@ -103,6 +105,7 @@ fn record_set() -> Kind {
             }
             _ => Ok(()),
         })
+        .example(json!({"zone": "example.org", "name": "www.example.org", "records": ["192.0.2.10"]}))
 }
 
 /// Designate keeps no order, and writes IPv6 addresses its own way.

@@ -1,7 +1,7 @@
 //! Keystone: logging in through another identity provider.
 
 use super::{keystone::in_domain, name, parent};
-use crate::{Api::Keystone, Kind, field::*, kind::Shape::*};
+use crate::{Api::Keystone, Kind, field::*, json, kind::Shape::*};
 
 pub fn kinds() -> Vec<Kind> {
     vec![identity_provider(), mapping(), protocol()]
@@ -31,6 +31,7 @@ fn mapping() -> Kind {
         .section("mappings", Keyed)
         .fields([name().wire("id").create_only(), any("rules").required()])
         .recreatable()
+        .example(json!({"rules": [{"local": [{"user": {"name": "{0}"}}], "remote": [{"type": "REMOTE_USER"}]}]}))
 }
 
 /// Deleting it deletes the users who came through it.

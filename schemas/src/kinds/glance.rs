@@ -5,6 +5,7 @@ use crate::{
     Api::Glance,
     Field, Fields, Json, Kind,
     field::*,
+    json,
     kind::{Shape::*, Watch},
 };
 
@@ -45,7 +46,7 @@ fn image() -> Kind {
         .after_every("host_cluster_role")
         .retires("on_replace", "retire")
         .cost(3000)
-        .complete(check_image)
+        .complete(check_image).example(json!({"disk_format": "qcow2", "container_format": "bare", "image_source_url": "https://example.org/disk.qcow2"}))
 }
 
 /// The algorithm and the digits of `sha256:…`.

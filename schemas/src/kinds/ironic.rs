@@ -1,7 +1,13 @@
 //! Ironic: bare metal nodes, their ports, and what is deployed on them.
 
 use super::{child_of, ironic_hardware, name};
-use crate::{Api::Ironic, Field, Fields, Json, Kind, field::*, kind::Shape::*};
+use crate::{
+    Api::Ironic,
+    Field, Fields, Json, Kind,
+    field::*,
+    json,
+    kind::{Claim, Shape::*},
+};
 
 /// The states in which Ironic is working on a node, or has been told to pause.
 #[rustfmt::skip]
@@ -26,6 +32,11 @@ fn ironic(name: &'static str, collection: &'static str) -> Kind {
 
 fn node_reference() -> Field {
     child_of("node", "baremetal_node", "node_uuid").aliases(&["node_uuid"]).filter("node=")
+}
+
+/// Ironic gives a MAC address to one port and to one port group.
+fn mac_claim(what: &'static str, path: &'static str) -> Claim {
+    Claim { what, path, within: None, remedy: "correct one of the addresses, or declare it once" }
 }
 
 fn node() -> Kind {
@@ -82,6 +93,8 @@ fn node() -> Kind {
         .contends(&["ports/address"])
         .complete(ironic_hardware::complete_node)
         .cost(200)
+        .claims(mac_claim("MAC address", "ports/address"))
+        .example(json!({"driver": "ipmi", "driver_info": {"ipmi_address": "192.0.2.10"}}))
 }
 
 fn port_settings() -> [Field; 5] {
@@ -120,6 +133,7 @@ fn port() -> Kind {
         .machinery(is_inline_port)
         .recreatable()
         .locks(&["baremetal_node"])
+        .claims(mac_claim("MAC address", "address"))
 }
 
 fn port_group() -> Kind {
@@ -139,6 +153,7 @@ fn port_group() -> Kind {
         .nested("node", "port_groups", Keyed)
         .recreatable()
         .locks(&["baremetal_node"])
+        .claims(mac_claim("MAC address for a port group", "address"))
 }
 
 fn allocation() -> Kind {
@@ -212,5 +227,5 @@ fn deploy_template() -> Kind {
         .system_wide()
         .section("baremetal_deploy_templates", Keyed)
         .fields([name().since(1, 55), record("steps", step).list().required(), any("extra").map()])
-        .recreatable()
+        .recreatable().example(json!({"name": "CUSTOM_BIOS", "steps": [{"interface": "bios", "step": "factory_reset", "args": {}, "priority": 150}]}))
 }

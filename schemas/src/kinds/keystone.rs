@@ -5,6 +5,7 @@ use crate::{
     Api::Keystone,
     Field, Kind,
     field::*,
+    json,
     kind::{Shape::*, Watch},
 };
 
@@ -132,6 +133,7 @@ fn role_assignment() -> Kind {
         .confers(&["user", "group"], "project", Some(("inherited", false)))
         .confers(&["user", "group"], "domain", Some(("inherited", true)))
         .complete(|fields| exactly_one(fields, &["group", "user"]).and(exactly_one(fields, &["project", "domain"])))
+        .example(json!({"role": "member", "group": "staff", "project": "physics"}))
 }
 
 /// Keystone makes one only for the caller. Its secret is declared, since we would have nowhere to keep a generated one.
@@ -152,6 +154,7 @@ fn application_credential() -> Kind {
         ])
         .unique()
         .scoped()
+        .example(json!({"secret": "change-me"}))
 }
 
 fn ec2_credential() -> Kind {
@@ -168,4 +171,5 @@ fn ec2_credential() -> Kind {
         .identity(&["user", "access"])
         .unique()
         .recreatable()
+        .example(json!({"secret": "change-me"}))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Field, Fields, Json, Kind, field::*, kind::Shape::*};
+use crate::{Field, Fields, Json, Kind, field::*, json, kind::Shape::*};
 
 pub(super) fn kinds() -> Vec<Kind> {
     vec![local_file(), wait(), command(), pause(), script(), password()]
@@ -24,6 +24,7 @@ fn local_file() -> Kind {
         .resends(&["content", "sensitive_content", "file_permission"])
         .cost(1)
         .complete(check_file)
+        .example(json!({"content": "Hello"}))
 }
 
 /// A step with no object behind it: it runs again when any of its fields changes.
@@ -38,7 +39,9 @@ fn action(name: &'static str, section: &'static str, fields: impl IntoIterator<I
 }
 
 fn wait() -> Kind {
-    action("wait", "waits", [text("host").required(), bounded("port", 1, 65535).required()]).resends(&["host", "port"])
+    action("wait", "waits", [text("host").required(), bounded("port", 1, 65535).required()])
+        .resends(&["host", "port"])
+        .example(json!({"host": "192.0.2.10", "port": 22}))
 }
 
 fn command() -> Kind {
@@ -58,6 +61,7 @@ fn command() -> Kind {
             )),
             _ => Ok(()),
         })
+        .example(json!({"command": ["echo", "Hello"]}))
 }
 
 /// A step that only HCL declares. It is taken once, and anew when a field changes that only a create carries.

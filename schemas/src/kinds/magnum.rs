@@ -1,7 +1,7 @@
 //! Magnum: templates for Kubernetes clusters.
 
 use super::{name, project};
-use crate::{Api::Magnum, Kind, field::*, kind::Shape::*};
+use crate::{Api::Magnum, Kind, field::*, json, kind::Shape::*};
 
 pub(super) fn kinds() -> Vec<Kind> {
     vec![cluster_template()]
@@ -43,4 +43,5 @@ fn cluster_template() -> Kind {
         .scoped()
         .listed_by("project")
         .recreatable()
+        .example(json!({"coe": "kubernetes"}))
 }

@@ -5,6 +5,7 @@ use crate::{
     Api::Manila,
     Json, Kind,
     field::*,
+    json,
     kind::{Amount, Shape::*, Watch},
 };
 
@@ -56,6 +57,7 @@ fn share_type() -> Kind {
             }
             _ => Ok(()),
         })
+        .example(json!({"extra_specs": {"driver_handles_share_servers": "false"}}))
 }
 
 fn share_type_access() -> Kind {
@@ -110,6 +112,7 @@ fn access_rule() -> Kind {
         .member_of("share", Watch::Declared)
         .lifecycle(&["new", "queued_to_apply", "applying", "queued_to_deny", "denying"], &["error"], 10)
         .status_in("state")
+        .example(json!({"access_to": "10.0.0.0/24"}))
 }
 
 fn share_network() -> Kind {

@@ -23,11 +23,13 @@ mod qos;
 mod router;
 mod security_group;
 mod server;
+mod subnet_layout;
 
 use std::{collections::HashMap, sync::LazyLock};
 
 use itertools::Itertools;
 
+pub use self::subnet_layout::PROVISIONAL_CIDR;
 use crate::{
     Api, Field, Fields, Kind, KindRef,
     field::{Fallback, integer, reference, text},
@@ -131,6 +133,7 @@ fn quota(name: &'static str, api: Api, section: &'static str, limits: &[&'static
         .fields(limits.iter().map(|limit| integer(limit, -1).fallback(Fallback::Service)))
         .setting(&["project"])
         .nested("project", section, Shape::Single)
+        .example(limits.iter().take(2).map(|limit| (*limit, 20)).collect())
 }
 
 /// An empty list in `field` leaves the choice to the service, as it does for tofu-openstack-config.
@@ -198,6 +201,7 @@ mod tests {
                 [kind.listed_by, kind.also_known_by, kind.swept_with, kind.part_of, kind.bulk.1].into_iter().flatten(),
             );
             own.extend(kind.contends.iter().filter_map(|path| path.split('/').next()));
+            own.extend(kind.claims.iter().flat_map(|claim| [claim.path.split('/').next(), claim.within]).flatten());
             own.extend(kind.collections.iter().map(|collection| collection.field));
             own.extend(kind.placements.iter().filter_map(|placement| placement.shorthand));
             own.extend(kind.side_effects.iter().flat_map(|effect| [effect.target, effect.when.0]));

@@ -1,13 +1,12 @@
 //! Neutron: networks, their subnets, and sharing.
 
-use std::net::IpAddr;
-
-use super::{drop_if_empty, exactly_one, name, parent, project, quota};
+use super::{drop_if_empty, exactly_one, name, parent, project, quota, subnet_layout};
 use crate::{
     Api::Neutron,
     Field, Fields, Json, Kind,
     field::*,
-    kind::{Amount::One, Shape::*, Watch},
+    json,
+    kind::{Amount::One, Claim, Shape::*, Watch},
     types::parse_cidr,
 };
 
@@ -119,6 +118,14 @@ fn subnet() -> Kind {
         .consumes(QUOTA, &[("subnet", One)])
         .after("subnetpool", &["subnet_pool", "rbac_policy"])
         .complete(complete_subnet)
+        .inspect(subnet_layout::inspect)
+        .claims(Claim {
+            what: "addresses in one network",
+            path: "cidr",
+            within: Some("network"),
+            remedy: "give one of them another `cidr`, or a network of its own",
+        })
+        .example(json!({"cidr": "10.0.0.0/24"}))
 }
 
 fn complete_subnet(fields: &mut Fields) -> Result<(), (&'static str, String)> {
@@ -137,12 +144,7 @@ fn complete_subnet(fields: &mut Fields) -> Result<(), (&'static str, String)> {
     if fields.get("ip_version").is_some_and(|given| !given.is_null() && given != version) {
         return Err(("ip_version", format!("{cidr} is an IPv{version} network")));
     }
-    let pools = fields.get("allocation_pool").and_then(Json::as_array).into_iter().flatten();
-    let mut ends = pools.flat_map(|pool| [&pool["start"], &pool["end"]]).filter_map(|end| end.as_str()?.parse().ok());
-    match ends.find(|end: &IpAddr| !cidr.contains(end)) {
-        Some(end) => Err(("allocation_pool", format!("{end} is outside {cidr}"))),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 fn subnet_route() -> Kind {
@@ -181,6 +183,7 @@ fn segment() -> Kind {
         .recreatable()
         .locks(&["network"])
         .contends(&["physical_network"])
+        .example(json!({"network_type": "vxlan"}))
 }
 
 /// What can be shared, by our name for its kind and by Neutron's.
@@ -226,5 +229,8 @@ fn rbac_policy() -> Kind {
         .sets("network", "external", ("access", "access_as_external"))
         .locks(&["network"])
         .complete(|fields| exactly_one(fields, &SHAREABLE.map(|(kind, _)| kind)));
-    SHAREABLE.iter().fold(policy, |policy, (kind, _)| policy.sets(kind, "shared", ("access", "access_as_shared")))
+    SHAREABLE
+        .iter()
+        .fold(policy, |policy, (kind, _)| policy.sets(kind, "shared", ("access", "access_as_shared")))
+        .example(json!({"network": "my-network"}))
 }

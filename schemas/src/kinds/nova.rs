@@ -1,7 +1,7 @@
 //! Nova: flavors, keypairs, aggregates and compute quotas.
 
 use super::{name, owning_user, parent, private_access, quota};
-use crate::{Api::Nova, Kind, field::*, kind::Shape::*};
+use crate::{Api::Nova, Kind, field::*, json, kind::Shape::*};
 
 pub fn kinds() -> Vec<Kind> {
     vec![compute_quota(), flavor(), flavor_access(), keypair(), aggregate()]
@@ -44,6 +44,7 @@ fn flavor() -> Kind {
         .mark("flavor_id")
         .contends(&["flavor_id"])
         .cost(25)
+        .example(json!({"ram": 2048, "vcpus": 2}))
 }
 
 fn flavor_access() -> Kind {
@@ -67,6 +68,7 @@ fn keypair() -> Kind {
         .unique()
         .recreatable()
         .listed_by("user")
+        .example(json!({"public_key": "ssh-ed25519 AAAA..."}))
 }
 
 fn aggregate() -> Kind {

@@ -85,6 +85,7 @@ fn load_balancer() -> Kind {
         .contends(&["vip_address", "vip_port"])
         .complete(|fields| at_least_one(fields, &["vip_subnet", "vip_network", "vip_port"]))
         .cost(1000)
+        .example(json!({"vip_subnet": "my-subnet"}))
 }
 
 fn listener() -> Kind {
@@ -115,6 +116,7 @@ fn listener() -> Kind {
         .nested("load_balancer", "listeners", Keyed)
         .identity(&["load_balancer", "protocol", "protocol_port"])
         .unique()
+        .example(json!({"protocol_port": 80}))
 }
 
 fn pool() -> Kind {
@@ -138,6 +140,7 @@ fn pool() -> Kind {
         .nested("load_balancer", "pools", Keyed)
         .identity(&["load_balancer", "name"])
         .complete(|fields| at_least_one(fields, &["load_balancer", "listener"]))
+        .example(json!({"listener": "my-listener"}))
 }
 
 fn member() -> Kind {
@@ -161,6 +164,7 @@ fn member() -> Kind {
         .member_of("pool", Watch::Declared)
         .locks(&["load_balancer", "lb_pool"])
         .bulk(100, Some("pool"))
+        .example(json!({"protocol_port": 80}))
 }
 
 fn monitor() -> Kind {
@@ -206,6 +210,7 @@ fn l7_policy() -> Kind {
         .identity(&["listener", "name"])
         // A change of action resets it.
         .resends(&["redirect_http_code"])
+        .example(json!({"action": "REJECT"}))
 }
 
 fn l7_rule() -> Kind {
@@ -231,6 +236,7 @@ fn l7_rule() -> Kind {
         .identity(&["l7_policy", "type", "compare_type", "key", "value"])
         .listed_by("l7_policy")
         .member_of("l7_policy", Watch::Declared)
+        .example(json!({"type": "PATH", "value": "/admin"}))
 }
 
 fn flavor() -> Kind {
@@ -254,4 +260,5 @@ fn profile() -> Kind {
         .section("lb_flavor_profiles", Keyed)
         .fields([name(), text("provider_name").required(), any("flavor_data").default(json!({})).canonical(parsed)])
         .recreatable()
+        .example(json!({"provider_name": "amphora"}))
 }

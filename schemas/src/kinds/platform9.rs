@@ -7,7 +7,7 @@ use crate::{
     Api::Resmgr,
     Field, Fields, Json, Kind,
     field::*,
-    items,
+    items, json,
     kind::{Shape::*, Watch},
     secret::names_a_secret,
 };
@@ -55,7 +55,7 @@ fn cluster() -> Kind {
         choice("rebalancing_strategy", strategies).wire("rebalancingStrategy"),
         integer("rebalancing_frequency_mins", 1).wire("rebalancingFrequencyMins"),
     ];
-    let off = || crate::json!({"enabled": false});
+    let off = || json!({"enabled": false});
     resmgr("cluster", "clusters")
         .id_in("name")
         .section("clusters", Keyed)
@@ -64,7 +64,7 @@ fn cluster() -> Kind {
             record("vm_high_availability", [flag("enabled")]).wire("vmHighAvailability").default(off()),
             record("auto_resource_rebalancing", rebalancing).wire("autoResourceRebalancing").default(off()),
             record("gpu", [flag("enabled"), text("mode")]).default(off()),
-            record("cpu", [text("mode"), text("model")]).default(crate::json!({"mode": null, "model": null})),
+            record("cpu", [text("mode"), text("model")]).default(json!({"mode": null, "model": null})),
         ])
         .unique()
         .recreatable()
@@ -103,6 +103,7 @@ fn host_config() -> Kind {
         .nested("blueprint", "host_configs", Keyed)
         .recreatable()
         .complete(check_host_config)
+        .example(json!({"network_labels": {"physnet1": "my-tunneling-interface"}}))
 }
 
 /// What resmgr would refuse, often without saying which value it means.
@@ -164,6 +165,7 @@ fn cluster_role() -> Kind {
         .lifecycle(&["converging", "failed"], &[], 30)
         .after_every("cluster_blueprint")
         .complete(check_cluster_role)
+        .example(json!({"host_cluster": "my-cluster"}))
 }
 
 /// A role's settings hold the passwords, and the URLs with passwords, that its service connects with.

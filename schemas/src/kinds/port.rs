@@ -9,7 +9,7 @@ use crate::{
     Api::Neutron,
     Json, Kind,
     field::*,
-    kind::{Amount::One, Shape::*},
+    kind::{Amount::One, Claim, Shape::*},
 };
 
 pub fn kinds() -> Vec<Kind> {
@@ -29,6 +29,8 @@ fn port() -> Kind {
         text("value").wire("opt_value").required(),
         bounded("ip_version", 4, 6),
     ];
+    let remedy = "change one of them, or leave it out for Neutron to choose";
+    let on_network = |what, path| Claim { what, path, within: Some("network"), remedy };
     Kind::new("port", Neutron)
         .rest("ports", "port", "ports")
         .section("ports", Keyed)
@@ -77,6 +79,8 @@ fn port() -> Kind {
         .contends(&["mac_address", "fixed_ips/ip_address"])
         .bulk(10, None)
         .cost(180)
+        .claims(on_network("MAC address in one network", "mac_address"))
+        .claims(on_network("IP address in one network", "fixed_ips/ip_address"))
 }
 
 /// One security group on a port that may be someone else's.

@@ -9,7 +9,8 @@ use crate::{
     Api::Neutron,
     Fields, Kind,
     field::*,
-    kind::{Amount::One, Shape::*, Watch},
+    json,
+    kind::{Amount::One, Claim, Shape::*, Watch},
 };
 
 pub fn kinds() -> Vec<Kind> {
@@ -54,6 +55,7 @@ fn router() -> Kind {
         .contends(&["external_fixed_ips/ip_address"])
         .cost(470)
         .complete(complete_router)
+        .example(json!({"external_network": "public"}))
 }
 
 fn complete_router(fields: &mut Fields) -> Result<(), (&'static str, String)> {
@@ -89,6 +91,13 @@ fn router_interface() -> Kind {
         .contends(&["router", "subnet"])
         .cost(650)
         .complete(|fields| exactly_one(fields, &["subnet", "port"]))
+        .claims(Claim {
+            what: "addresses behind one router",
+            path: "subnet/cidr",
+            within: Some("router"),
+            remedy: "give one of the subnets another `cidr`, or a router of its own",
+        })
+        .example(json!({"subnet": "my-subnet"}))
 }
 
 fn router_route() -> Kind {
@@ -134,6 +143,7 @@ fn floating_ip() -> Kind {
         .consumes(QUOTA, &[("floatingip", One)])
         .contends(&["port"])
         .cost(300)
+        .example(json!({"pool": "public"}))
 }
 
 fn floating_ip_association() -> Kind {
@@ -174,4 +184,5 @@ fn port_forwarding() -> Kind {
         .member_of("floating_ip", Watch::Always)
         .after("port", ROUTED)
         .locks(&["floating_ip"])
+        .example(json!({"external_port": 2222, "internal_port": 22}))
 }

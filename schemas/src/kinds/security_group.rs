@@ -9,6 +9,7 @@ use crate::{
     Api::Neutron,
     Fields, Json, Kind,
     field::*,
+    json,
     kind::{Amount::One, Shape::*, Watch},
     types::parse_cidr,
 };
@@ -77,6 +78,9 @@ fn rule() -> Kind {
         .cost(15)
         .consumes(QUOTA, &[("security_group_rule", One)])
         .complete(complete_rule)
+        .example(
+            json!({"protocol": "tcp", "port_range_min": 22, "port_range_max": 22, "remote_ip_prefix": "10.0.0.0/8"}),
+        )
 }
 
 /// Neutron lets every new group send anywhere, and the members of a project's default group reach each other.

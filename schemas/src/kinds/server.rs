@@ -5,7 +5,7 @@ use crate::{
     Api::Nova,
     Field, Fields, Kind,
     field::*,
-    items,
+    items, json,
     kind::{Amount, Shape::*},
 };
 
@@ -118,6 +118,7 @@ fn server() -> Kind {
         .contends(&["networks/port", "networks/fixed_ip_v4"])
         .cost(2000)
         .complete(check_server)
+        .example(json!({"image": "my-image", "networks": ["my-network"]}))
 }
 
 fn check_server(fields: &mut Fields) -> Result<(), (&'static str, String)> {

@@ -46,7 +46,12 @@ use self::{
     source::{Named, Source},
     value::Value,
 };
-pub use self::{eval::Facts, later::evaluate, source::files};
+pub use self::{
+    eval::Facts,
+    later::evaluate,
+    mapping::{kind_of_type, type_names},
+    source::files,
+};
 use super::{Config, Origin, Variables};
 use crate::{
     diagnostic::{Diagnostic, Sources, Span},
@@ -70,6 +75,8 @@ struct Run {
     parsed: RefCell<HashMap<String, Option<Rc<Source>>>>,
     /// Every instance so far, each after its caller.
     modules: RefCell<Vec<Rc<Module>>>,
+    /// What is being evaluated, each for the sake of the one before.
+    evaluating: RefCell<Vec<stackfleet_schemas::Address>>,
     drafts: RefCell<Vec<Draft>>,
     errors: RefCell<BTreeSet<Diagnostic>>,
     notices: RefCell<BTreeSet<(Span, String)>>,
@@ -94,6 +101,7 @@ fn read(path: &Path, mut origin: Origin, variables: &Variables, facts: &Facts) -
         sources: RefCell::default(),
         parsed: RefCell::default(),
         modules: RefCell::default(),
+        evaluating: RefCell::default(),
         drafts: RefCell::default(),
         errors: RefCell::default(),
         notices: RefCell::default(),

@@ -86,11 +86,12 @@ impl Module {
 
     pub fn once(&self, path: &[String], compute: impl FnOnce() -> Result<Value>) -> Result<Value> {
         if let Some(value) = self.values.borrow().get(path) {
-            let circle = || Err(Error::from(format!("`{}` depends on itself, in a circle", path.join("."))).fatal());
-            return value.clone().unwrap_or_else(circle);
+            return value.clone().unwrap_or_else(|| Err(self.circle_from(path).fatal()));
         }
         self.values.borrow_mut().insert(path.to_owned(), None);
+        self.run.evaluating.borrow_mut().push(self.address_of(path));
         let value = compute().map_err(Error::fatal);
+        self.run.evaluating.borrow_mut().pop();
         self.values.borrow_mut().insert(path.to_owned(), Some(value.clone()));
         value
     }
@@ -99,6 +100,17 @@ impl Module {
     pub fn forget(&self) {
         self.values.take();
         self.invariants.take();
+    }
+
+    fn address_of(&self, path: &[String]) -> Address {
+        self.address.parts().iter().cloned().chain(path.iter().map(|part| part.as_str().into())).collect()
+    }
+
+    /// `path` is needed while it is being evaluated.
+    fn circle_from(&self, path: &[String]) -> Error {
+        let (start, evaluating) = (self.address_of(path), self.run.evaluating.borrow());
+        let names: Vec<String> = evaluating.iter().skip_while(|each| **each != start).map(Address::to_string).collect();
+        crate::load::circles::error(&names).into()
     }
 
     fn shown_to_caller(&self, mut error: Error, own_file: usize) -> Error {

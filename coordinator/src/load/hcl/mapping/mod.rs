@@ -76,12 +76,29 @@ pub fn find(type_name: &str, is_data: bool) -> Result<Mapping> {
     let stem = listed.unwrap_or(stem(type_name));
     let row = ROWS.get(stem).unwrap_or(&PLAIN);
     let has_provider = stem != type_name;
-    let kind = row.kind.map_or_else(|| kind_by_name(stem), kinds::named);
+    let by_own_name = || kinds::named(stem).filter(|kind| kind.api.is_some());
+    let kind = row.kind.map_or_else(|| kind_by_name(stem).or_else(by_own_name), kinds::named);
     let is_local = |kind: KindRef| kind.api.is_none();
     match kind.filter(|kind| if is_local(kind) { !is_data } else { has_provider || stem.starts_with("ironic_") }) {
         Some(kind) => Ok(Mapping { kind, row, lists_ids: listed.is_some() }),
         None => bail!("the {} `{type_name}` is not supported", if is_data { "data source" } else { "resource type" }),
     }
+}
+
+pub fn kind_of_type(type_name: &str) -> Option<KindRef> {
+    find(type_name, false).or_else(|_| find(type_name, true)).ok().map(|mapping| mapping.kind)
+}
+
+/// A name for each type, without its version.
+pub fn type_names() -> Vec<String> {
+    let by_kind =
+        kinds::all().iter().cartesian_product(SERVICES).map(|(kind, (word, _))| format!("{word}_{}", kind.name));
+    let stems = ROWS.keys().map(|&stem| stem.to_owned()).chain(by_kind);
+    stems
+        .filter_map(|stem| {
+            [stem.clone(), format!("openstack_{stem}")].into_iter().find(|name| find(name, false).is_ok())
+        })
+        .collect()
 }
 
 impl Mapping {
