@@ -16,7 +16,7 @@ use crate::{
 pub(super) fn kinds() -> Vec<Kind> {
     let limits = ["zones", "zone_recordsets", "zone_records", "recordset_records", "api_export_size"];
     let limits = quota("dns_quota", Designate, "dns_quota", &limits).rest("quotas", "", "");
-    vec![limits, zone(), record_set(), share(), transfer_request(), acceptance()]
+    vec![limits, zone(), record_set(), share(), transfer_request(), acceptance(), blacklist()]
 }
 
 /// In lower case, and with the final dot that people leave out.
@@ -159,6 +159,19 @@ fn acceptance() -> Kind {
             reference("zone", "dns_zone", "zone_id").computed(),
         ])
         .identity(&["request"])
+        .unique()
+        .recreatable()
+}
+
+/// A regular expression for the names of zones that only an admin may create.
+fn blacklist() -> Kind {
+    Kind::new("dns_blacklist", Designate)
+        .rest("blacklists", "", "blacklists")
+        // Its filter takes `*` for a wildcard.
+        .unfiltered()
+        .section("dns_blacklists", Keyed)
+        .fields([text("pattern").required(), description()])
+        .identity(&["pattern"])
         .unique()
         .recreatable()
 }

@@ -129,6 +129,8 @@ SCENARIOS = [
              ("PUT", "/zones/<zones:example.org.>/recordsets/<id>", {"records": ["2001:db8::9"]}), together(description="Changed", records=["2001:db8::2"], ttl=60), ZONE),
     Scenario("dns_zone_share", "dns_zone_shares.[]", {"zone": "example.org", "target_project": "admin"}, ("designate", "/zones/<zones:example.org.>/shares"),
              {"target_project_id": "<projects:admin>", "project_id": "<projects:p>"}, ("DELETE", "/zones/<zones:example.org.>/shares/<id>"), context=ZONE),
+    Scenario("dns_blacklist", "dns_blacklists.x", {"pattern": r"^.*\.corp\.$"}, ("designate", "/blacklists"), {"pattern": r"^.*\.corp\.$"},
+             ("DELETE", "/blacklists/<id>"), {"description": "Changed", "pattern": "^internal"}),
     Scenario("dns_transfer_request", "dns_transfer_requests.x", {"zone": "example.org"}, ("designate", "/zones/tasks/transfer_requests"), {"project_id": "<projects:p>"},
              ("DELETE", "/zones/tasks/transfer_requests/<id>"), {"description": "Changed", "target_project": id_of("projects", "admin", "target_project_id")}, ZONE),
     Scenario("dns_transfer_acceptance", "dns_transfer_acceptances.[]", {"request": "r"}, ("designate", "/zones/tasks/transfer_accepts"), {"project_id": "<projects:p>"},
