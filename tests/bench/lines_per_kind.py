@@ -47,7 +47,7 @@ def roots(items: dict[Item, list[str]]) -> dict[str, set[Item]]:
 
 def named_in(text: str, home: Path, items: dict[Item, list[str]]) -> set[Item]:
     imports = "".join(re.findall(r"^use [^;]*;", home.read_text(), re.MULTILINE))
-    words = set(re.findall(r"(?<![.\w])(?:(\w+)::)?(\w+)", re.sub(r'".*?"', "", text)))
+    words = set(re.findall(r"(?<![.\w])(?:(\w+)::)*(\w+)", re.sub(r'".*?"', "", text)))
     words |= {("", qualifier) for qualifier, _ in words}
 
     def is_named(path: Path, name: str) -> bool:
@@ -55,7 +55,8 @@ def named_in(text: str, home: Path, items: dict[Item, list[str]]) -> set[Item]:
         is_near = path == home or (path.stem == "mod" and home.is_relative_to(path.parent))
         is_imported = re.search(rf"\b{module}::(\{{[^}}]*)?\b{name}\b", imports) is not None
         is_same_crate = path.is_relative_to(FOLDERS[0]) == home.is_relative_to(FOLDERS[0])
-        return (is_same_crate and (module, name) in words) or (("", name) in words and (is_near or is_imported))
+        is_qualified = is_same_crate and not words.isdisjoint({(module, name), (path.parent.name, name)})
+        return is_qualified or (("", name) in words and (is_near or is_imported))
 
     names = {name for _, name in words} - {"kinds", "driver"}
     return {item for item in items if item[1] in names and is_named(*item)}
