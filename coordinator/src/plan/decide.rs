@@ -422,7 +422,10 @@ fn check_service(view: &View<'_>, resource: &Resource, region: &str) -> Result<(
         let regions = view.cloud.caller.apis.keys().join(", ");
         let error = resource
             .error("", format!("a {} needs {api}, which the catalog does not list in region {region}", resource.kind));
-        return Err(error.help(format!("the regions are {regions}")).into());
+        let help = format!(
+            "remove the entry, use a region that has it (the regions are {regions}), or set `TYPE_endpoint_override` in clouds.yaml"
+        );
+        return Err(error.help(help).into());
     }
     for (name, since) in resource.fields.keys().filter_map(|name| Some((name, resource.kind.field(name)?.since?))) {
         view.ask(region, Question::NewestMicroversion(api))?;
