@@ -34,7 +34,19 @@ impl<'p, 'a> Builder<'p, 'a> {
                 .kind
                 .targets(&removal.object.fields)
                 .filter(|target| cascade && target.reference.on_delete == OnDelete::Cascades);
-            parents.filter_map(|target| by_handle.get(&view.handle(&target, removal.region)).copied()).next()
+            let parent =
+                parents.filter_map(|target| by_handle.get(&view.handle(&target, removal.region)).copied()).next()?;
+            // What it uses must go after it. If that must also go before the parent, it needs a step of its own.
+            let is_between = |used: &Removal<'a>| {
+                used.kind.targets(&used.object.fields).any(|it| {
+                    it.reference.on_delete != OnDelete::Cascades && it.kind == parent.kind && it.id == parent.object.id
+                })
+            };
+            let mut used = removal
+                .kind
+                .targets(&removal.object.fields)
+                .filter_map(|target| by_handle.get(&view.handle(&target, removal.region)).copied());
+            (!used.any(|each| each.handle() != parent.handle() && is_between(each))).then_some(parent)
         };
         let mut sweeps = Vec::new();
         // Those with leftovers first: a declared setting goes with the sweep that wipes it.
