@@ -41,7 +41,9 @@ def publish(url: str, stored: list[Message]) -> None:
             for each in stored:
                 # The conditions of the first write do not hold for this one.
                 headers = {name: value for name, value in each["headers"].items() if not name.startswith("Nats-")}
-                await connection.jetstream().publish(each["subject"], base64.b64decode(each["payload"]), headers=headers or None)
+                await connection.jetstream().publish(
+                    each["subject"], base64.b64decode(each["payload"]), headers=headers or None
+                )
 
     asyncio.run(write())
 
