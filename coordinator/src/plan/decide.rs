@@ -76,7 +76,11 @@ impl<'a> Decision<'a> {
     /// Whether its replacement is made before the old object goes. One with a fixed ID cannot be.
     pub fn supersedes(&self) -> bool {
         let kind = self.resource.kind;
-        kind.retires.is_some()
+        let Some((option, keep)) = kind.retires else { return false };
+        let is_kept = self.terms.get(option).and_then(Term::known).is_some_and(|given| given == keep);
+        // Its old project may have to go before its new one comes.
+        let is_rehomed = self.differences().iter().any(|each| each.field.reference().is_some());
+        (is_kept || !is_rehomed)
             && !self.terms.contains_key(kind.mark)
             && matches!(self.fate, Fate::Replace(object) if !kind.is_pending(object))
     }

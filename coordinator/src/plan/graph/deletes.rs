@@ -18,7 +18,7 @@ use stackfleet_schemas::{
 
 use super::Builder;
 use crate::plan::{
-    Refusal, Work,
+    Refusal, Step, Work,
     removal::{Removal, Retirement},
     view::Handle,
 };
@@ -180,6 +180,16 @@ impl<'p, 'a> Builder<'p, 'a> {
         let node = self.add(retirement.shown_as(), entry.kind, &entry.region, work);
         if let Some(&successor) = self.writes.get(owner) {
             self.order(successor, node);
+        }
+        let moves_off = |step: &Step| match &step.work {
+            Work::Update { object: user, .. } | Work::Delete { object: user, .. } => step
+                .kind
+                .targets(&user.fields)
+                .any(|it| it.kind == entry.kind && it.id == object.id && it.reference.on_delete != OnDelete::Outlives),
+            Work::Create { .. } => false,
+        };
+        for user in self.graph.node_indices().filter(|each| moves_off(&self.graph[*each])).collect_vec() {
+            self.prefer(user, node);
         }
     }
 }
