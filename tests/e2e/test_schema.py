@@ -9,7 +9,6 @@ from conftest import BINARY
 from harness import lab
 from jsonschema import Draft7Validator
 from scenarios import SCENARIOS, Seen
-from test_kinds import config
 
 
 class AsAnEditor(yaml.SafeLoader):
@@ -44,11 +43,11 @@ def test_every_example_is_accepted(validator):
 
 def test_every_field_that_the_suite_applies_is_accepted(validator):
     for scenario in SCENARIOS:
-        validator.validate(config(scenario, scenario.entry))
+        validator.validate(scenario.config(scenario.entry))
         for name, update in scenario.updates.items():
             value = update.value if isinstance(update, Seen) else update
             is_several = isinstance(value, dict) and name.split()[0] in value
-            validator.validate(config(scenario, value if is_several else {name: value}))
+            validator.validate(scenario.config(value if is_several else {name: value}))
 
 
 def test_what_stands_for_a_value_is_accepted(validator):
