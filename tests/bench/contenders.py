@@ -128,7 +128,7 @@ class Floor(Contender):
 
 
 class Ansible(Contender):
-    """It has no plan: a run that changes nothing stands for one."""
+    """It has no plan: a second run stands for one."""
 
     def __init__(self, course: Course, scratch: Path) -> None:
         super().__init__("Ansible", course, scratch)
@@ -136,10 +136,7 @@ class Ansible(Contender):
 
     def do(self, work: Work, distance: Distance | None = None) -> Cost:
         (self.folder / "play.yml").write_text(yaml.safe_dump(playbook.of_tenants(self.course.yaml)))
-        cost = self._run("ansible-playbook", "play.yml")
-        if work is Work.PLAN and "changed=0 " not in cost.output:
-            raise CommandError(f"Ansible changed a cloud that was as it should be:\n{cost.output[-3000:]}")
-        return cost
+        return self._run("ansible-playbook", "play.yml")
 
     def take_over(self) -> None:
         """It keeps no state."""

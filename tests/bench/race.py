@@ -85,7 +85,9 @@ class Race:
         """First apply and no-change run of --few, against Ansible."""
         course = courses.tenants(self.options.few, self.options.seed)
         self._builds(course, self._build, Ansible)
-        self._turns(Work.PLAN, self._taking_over(self._field(course, Ansible)))
+        field = self._field(course, Ansible)
+        self._turns(Work.PLAN, self._taking_over(field))
+        self._compare(f"{course.name}, built", field[-1])
 
     def note(self, text: str) -> None:
         results.append(self.options.results, {"note": text})
