@@ -36,6 +36,8 @@ pub enum Delivery {
     First,
     /// Another agent may have begun it.
     Repeated,
+    /// And may have reported that it failed, so its creates are only looked for.
+    Spent,
 }
 
 impl Worker {
@@ -117,7 +119,7 @@ impl Worker {
         let (at, opened) = match self.admit(task).await {
             Ok(admitted) => admitted,
             Err(error) => {
-                let ended = if delivery == Delivery::Repeated { Outcome::Unknown } else { Outcome::Failed };
+                let ended = if delivery == Delivery::First { Outcome::Failed } else { Outcome::Unknown };
                 let outcome = ended(error.to_string());
                 return task.items.iter().for_each(|item| report(Report { step: item.step, outcome: outcome.clone() }));
             }
@@ -128,10 +130,14 @@ impl Worker {
             }
             Operation::Update(_) | Operation::Delete(_) => None,
         });
-        let doubt = (delivery == Delivery::Repeated).then(|| Error {
-            effect: Effect::Pending,
-            ..Error::unreadable("an agent stopped answering during this create, and the object has not appeared")
-        });
+        let lost = "an agent stopped answering during this create, and the object has not appeared";
+        let doubt = match delivery {
+            Delivery::First => None,
+            Delivery::Repeated => Some(Error::unreadable(lost)),
+            // Not a passing fault, so nothing is tried again.
+            Delivery::Spent => Some(Error::other(lost)),
+        };
+        let doubt = doubt.map(|doubt| Error { effect: Effect::Pending, ..doubt });
         // Until it has an ID there is nothing to report, but a create may have to wait for its turn.
         let errand = Errand { ticks: &self.ticks, files: &*self.files, accepted: &|_| () };
         let mut made = create(&at.with_errand(&errand), &creations.collect_vec(), doubt).await.into_iter();
@@ -166,7 +172,7 @@ impl Worker {
                 }
                 Operation::Update(current) => {
                     let at = &at.seeing(current.text("project")).await?;
-                    if delivery == Delivery::Repeated {
+                    if delivery != Delivery::First {
                         update_again(at, current, fields).await
                     } else {
                         update(at, current, fields).await

@@ -19,7 +19,8 @@ CREATE = "POST /neutron/v2.0/networks"
 class Gate:
     """Holds a call until it is opened; by then the call has taken effect, unless it is held `before`."""
 
-    def __init__(self, proxy, pattern, before=False):
+    def __init__(self, proxy, pattern, before=False, instead=None):
+        self.instead = instead
         self.before, self.reached, self.opened = before, threading.Event(), threading.Event()
         proxy.on(pattern, self, times=1)
 
@@ -27,7 +28,7 @@ class Gate:
         reply = None if self.before else call.forward()
         self.reached.set()
         self.opened.wait(60)
-        return reply or call.forward()
+        return reply or self.instead or call.forward()
 
 
 def start_apply(stack, gate, config=NETWORK):
@@ -236,6 +237,28 @@ def test_a_task_delivered_twice_or_after_its_run_makes_one_object(stack, cloud, 
     publish(fleet, subject, msgpack.packb(task | {"id": "late"}))
     stack.assert_converged()
     assert (process.returncode, cloud.names("networks")) == (0, ["n", "public"])
+
+
+def test_a_create_that_was_reported_as_failed_is_not_sent_by_a_later_delivery(stack, cloud, proxy, fleet):
+    refused = Gate(proxy, "POST .*/projects", before=True, instead=refusal(409))
+    later = Gate(proxy, CREATE)
+    process = start_apply(stack, refused, "{projects: {p: {}}, networks: {n: {}}}")
+    task = on_jetstream(fleet, lambda it: it.get_last_msg("STACKFLEET_TASKS", "stackfleet.task.*.*.identity.*"))
+    refused.opened.set()
+    assert "failed projects.p" in process.stderr.readline()
+    fleet.kill("identity")
+    fleet.start("identity")
+    publish(fleet, task.subject, task.data)
+    wait_until(lambda: not on_jetstream(fleet, is_identity_busy))
+    later.opened.set()
+    process.communicate()
+    assert (len(proxy.seen("POST .*/projects")), cloud.all("projects", name="p")) == (1, [])
+    assert stack.apply().actions == {"projects.p": "create"}
+
+
+async def is_identity_busy(jetstream):
+    queue = await jetstream.consumer_info("STACKFLEET_TASKS", "lab_RegionOne_identity")
+    return queue.num_pending + queue.num_ack_pending
 
 
 def test_a_nats_that_loses_a_task_and_brings_back_a_finished_one_hangs_no_run(stack, cloud, proxy, fleet):

@@ -145,6 +145,7 @@ plain("project", "projects", "projects", TAGGED)
 plain("group", "groups", "groups", USUAL)
 plain("role", "roles", "roles", USUAL)
 plain("network", "networks", "networks", TAGGED, mtu=(1400, 1410))
+plain("server_network", "networks", "networks", TAGGED)
 plain("security_group", "security_groups", "security_groups", TAGGED)
 plain("qos_policy", "qos_policies", "qos_policies", TAGGED)
 plain("address_group", "address_groups", "address_groups", USUAL, addresses=(["10.1.0.0/16"], ["10.2.0.0/16"]))
@@ -244,7 +245,14 @@ def keypair(new: Draft) -> Declaration:
     return new.named("keypairs", "keypairs", entry, entry)
 
 
-@kind("subnet", exclusive=True)
+@kind("server_network", once=True)
+def server_subnet(new: Draft, network: str) -> Declaration:
+    """A server takes an address in any subnet of its network, which then can be neither replaced nor removed."""
+    entry = {"cidr": f"10.{new.number}.0.0/24"}
+    return new.named(new.under(network, "subnets"), "subnets", entry, entry | {"network_id": network}, *TAGGED)
+
+
+@kind("server_subnet")
 def server(new: Draft, subnet: str) -> Declaration:
     entry = {"flavor": "m1.tiny", "image": "tiny", "networks": [{"network": new.config.declared[subnet].needs[0]}]}
     metadata = {"metadata": {"a": new.pick("1", "2")}}

@@ -11,10 +11,13 @@ use async_nats::jetstream::{self, AckKind, message::PublishMessage};
 use serde::Deserialize;
 use stackfleet_schemas::{
     Agent,
-    message::{self, PROTOCOL, Report, Task},
+    message::{self, Outcome, PROTOCOL, Report, Task},
     subject,
 };
-use tokio::{sync::mpsc, time::Instant};
+use tokio::{
+    sync::{OnceCell, mpsc},
+    time::Instant,
+};
 use tracing::Instrument;
 
 use super::{HEARTBEAT, Lease, Nats, protocol_of, serve::chunked, together::Together, with_heartbeat};
@@ -94,19 +97,31 @@ impl Tasks {
     }
 
     async fn begin(&self, task: &Task) -> anyhow::Result<()> {
-        let (delivery, is_current) = tokio::try_join!(self.claim(task), self.holds_lease(&task.stack, task.epoch))?;
+        // NATS's count of deliveries cannot tell: one may have gone to a dead replica, and a new leader may count anew.
+        let (is_first, is_current) = tokio::try_join!(self.claim(&task.id), self.holds_lease(&task.stack, task.epoch))?;
         if !is_current {
             tracing::warn!(stack = task.stack, epoch = task.epoch, "dropped a task of a run that is over");
             return Ok(());
         }
+        let delivery = match is_first {
+            true => Delivery::First,
+            false if self.claim_last_word(task).await? => Delivery::Repeated,
+            false => Delivery::Spent,
+        };
         self.perform(task, delivery).await
     }
 
-    /// NATS's count of deliveries cannot tell: one may have gone to a dead replica, and a new leader may count anew.
-    async fn claim(&self, task: &Task) -> anyhow::Result<Delivery> {
-        let claim = subject::claim(&self.worker.place, self.agent, &task.id);
+    /// True for the first to ask.
+    async fn claim(&self, name: &str) -> anyhow::Result<bool> {
+        let claim = subject::claim(&self.worker.place, self.agent, name);
         let stored = self.nats.store_after((subject::CLAIM_STREAM, &claim), 0, PublishMessage::build()).await;
-        Ok(if stored.context("cannot claim a task")?.is_some() { Delivery::First } else { Delivery::Repeated })
+        Ok(stored.context("cannot claim a task")?.is_some())
+    }
+
+    /// A report of failure ends a create's intent, so no later delivery may send it. Of saying that it failed and
+    /// sending it again, only one may happen.
+    async fn claim_last_word(&self, task: &Task) -> anyhow::Result<bool> {
+        self.claim(&format!("{}-last", task.id)).await
     }
 
     async fn holds_lease(&self, stack: &str, epoch: u64) -> anyhow::Result<bool> {
@@ -120,8 +135,15 @@ impl Tasks {
         let work = async move { self.worker.perform(task, delivery, &move |report| drop(sender.send(report))).await };
         let relay = async {
             let subject = subject::reports(&task.stack, task.epoch, &subject::route(&self.worker.place, self.agent));
-            let mut reports = Vec::new();
+            let (mut reports, has_last_word) = (Vec::<Report>::new(), OnceCell::new());
             while receiver.recv_many(&mut reports, 100).await > 0 {
+                for Report { outcome, .. } in reports.iter_mut().filter(|_| delivery == Delivery::First) {
+                    if let Outcome::Failed(error) = outcome
+                        && !has_last_word.get_or_try_init(|| self.claim_last_word(task)).await?
+                    {
+                        *outcome = Outcome::Unknown(std::mem::take(error));
+                    }
+                }
                 // One that NATS may refuse for its size must not hold up other tasks' reports.
                 let is_large = message::encode(&reports)?.len() > self.nats.client.max_payload() / 4;
                 let (nats, to) = (self.nats.clone(), subject.clone());
