@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer,
 use itertools::Itertools;
 use stackfleet_schemas::{kinds, secret::names_a_secret};
 
-use crate::report::printable;
+use crate::report::{fold_repeats, list_repeats, printable};
 
 /// Finding a place takes a pass over its file.
 const MOST_SHOWN: usize = 200;
@@ -90,31 +90,36 @@ impl Sources {
     }
 
     pub fn render(&self, diagnostics: Vec<Diagnostic>) -> Rendered {
-        let distinct = diagnostics.into_iter().sorted().dedup_by(|a, b| (a.span, &a.message) == (b.span, &b.message));
-        let mut distinct = distinct.collect_vec();
-        let left_out = distinct.drain(distinct.len().min(MOST_SHOWN)..).count();
-        let shown = distinct.into_iter().map(|diagnostic| {
-            // A message about a secret's text, such as `!Hunter2` taken for a tag, would quote it.
-            let in_secret = diagnostic
-                .span
-                .and_then(|span| self.line(span))
-                .is_some_and(|line| line.marked.start >= line.hidden.start && !line.hidden.is_empty());
-            let is_safe = !in_secret || !diagnostic.message.contains(['`', '\'', '"']);
-            let title = if is_safe {
-                printable(&diagnostic.message)
-            } else {
-                "there is a mistake in or after a secret; quoting it may help".to_owned()
-            };
-            let mut group = Group::with_title(Level::ERROR.primary_title(title));
+        let mut distinct = fold_repeats(diagnostics);
+        let left_out: usize = distinct.drain(distinct.len().min(MOST_SHOWN)..).map(|(_, like)| 1 + like.len()).sum();
+        let shown = distinct.into_iter().map(|(diagnostic, like)| {
+            let repeats = list_repeats(&diagnostic, &like, |other| {
+                let place = other.span.map(|span| printable(&self.place(span)) + ": ").unwrap_or_default();
+                format!("{place}{}", self.title(other))
+            });
+            let mut group = Group::with_title(Level::ERROR.primary_title(self.title(&diagnostic)));
             group = group.elements(diagnostic.span.and_then(|span| self.snippet(span, AnnotationKind::Primary, "")));
             group = group
                 .elements(diagnostic.also.and_then(|(span, label)| self.snippet(span, AnnotationKind::Context, label)));
             let helps = diagnostic.help.into_iter().chain(diagnostic.span.and_then(|span| self.unseen_character(span)));
             group = group.elements(helps.map(|help| Level::HELP.message(printable(&help))));
+            group = group.elements(repeats.map(|repeats| Level::NOTE.message(repeats)));
             Renderer::styled().render(&[group])
         });
         let rest = (left_out > 0).then(|| format!("and {left_out} more errors"));
         Rendered(shown.chain(rest).join("\n\n"))
+    }
+
+    fn title(&self, diagnostic: &Diagnostic) -> String {
+        // A message about a secret's text, such as `!Hunter2` taken for a tag, would quote it.
+        let in_secret = diagnostic
+            .span
+            .and_then(|span| self.line(span))
+            .is_some_and(|line| line.marked.start >= line.hidden.start && !line.hidden.is_empty());
+        if in_secret && diagnostic.message.contains(['`', '\'', '"']) {
+            return "there is a mistake in or after a secret; quoting it may help".to_owned();
+        }
+        printable(&diagnostic.message)
     }
 
     /// What an editor does not show, on the span's line or the one above, where a parser may have gone astray.
@@ -234,6 +239,15 @@ mod tests {
             let shown = sources.render(vec![Diagnostic::new(Span { file, start: 16, end: 99 }, "wrong")]).to_string();
             assert!(shown.contains("a.yaml:2:1") && !shown.contains("hunter"), "{shown}");
         }
+    }
+
+    #[test]
+    fn a_mistake_that_is_made_many_times_is_shown_once() {
+        let lines = |line: &str| (0..400).map(|number| format!("  n{number}: {line}\n")).collect::<String>();
+        let text = format!("networks:\n{}users:\n{}", lines("{mtuu: 1}"), lines("{password: !Hunter2 x}"));
+        let shown = crate::load::tests::load_files(&[("a.yaml", &text)], &[]).err().unwrap();
+        assert!(shown.contains("and 399 more like it, such as:") && !shown.contains("Hunter"), "{shown}");
+        assert!(shown.lines().count() < 40, "{shown}");
     }
 
     #[test]

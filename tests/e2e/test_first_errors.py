@@ -1,6 +1,8 @@
 """What a new user does wrong first. Each error is one line, with its cause and the next step."""
 
 import socket
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from harness.lab import PASSWORD
@@ -32,8 +34,6 @@ def test_a_command_and_an_agent_say_what_is_wrong_with_the_setup(stack, cloud, c
         for command in commands:
             says(stack, command, "cannot log in", "check the user's name, password and domain, and that it has a role")
 
-    credentials(admin | {"auth_url": f"http://{nowhere}"})
-    says(stack, ["plan"], nowhere, "Connection refused", "check `auth_url`")
     credentials()
     for command in (["plan", "--nats", nowhere], commands[1]):
         says(stack, command, f"cannot reach NATS at {nowhere}", "start `nats-server --jetstream`")
@@ -48,12 +48,18 @@ def test_a_command_and_an_agent_say_what_is_wrong_with_the_setup(stack, cloud, c
         says(stack, command, "no OpenStack credentials", "clouds.yaml", "source an openrc")
 
 
-def test_a_fleet_says_which_service_is_down_or_that_it_has_no_agent(stack, fleet, credentials, nowhere):
+def test_what_cannot_be_reached_is_named_with_its_setting(stack, fleet, environment, credentials, nowhere):
     del stack.environment["STACKFLEET_LOG"]
     stack.write("networks: {a: {}, b: {}}")
     credentials(network_endpoint_override=f"http://{nowhere}")
     fleet.kill("network")
     fleet.start("network")
-    says(stack, ["plan"], "Connection refused", "check that Neutron is up", "`network_endpoint_override`")
+    del environment["STACKFLEET_LOG"]
+    credentials({"auth_url": f"http://{nowhere}", "token": "t"})
+    # Each tries again for 5 s.
+    with ThreadPoolExecutor() as pool:
+        in_process = pool.submit(says, replace(stack, environment=environment), ["plan"], nowhere, "check `auth_url`")
+        says(stack, ["plan"], "Connection refused", "check that Neutron is up", "`network_endpoint_override`")
+        in_process.result()
     fleet.kill(*(set(fleet.processes) - {"nats"}))
     says(stack, ["plan"], "no agent is answering", "`stackfleet agent NAME`")

@@ -49,7 +49,12 @@ impl Nats {
         absent: &[ErrorCode],
     ) -> anyhow::Result<Option<T>> {
         let attempt = || async {
-            match self.jetstream.request(call.to_owned(), request).await.context("no answer; is JetStream on?")? {
+            match self
+                .jetstream
+                .request(call.to_owned(), request)
+                .await
+                .context("JetStream is not answering; nats-server must run with --jetstream")?
+            {
                 Response::Err { error } if error.code() == 503 => Err(error.into()),
                 Response::Err { error } => Ok(Err::<T, jetstream::Error>(error)),
                 Response::Ok(answer) => Ok(Ok(answer)),

@@ -84,7 +84,7 @@ fn show(subject: &str, payload: &[u8], as_json: bool) -> anyhow::Result<ControlF
         report::notice(&format!("A message on {subject} is not a CloudEvent."));
         return Ok(ControlFlow::Continue(()));
     };
-    let line = if as_json { serde_json::to_string(&event)? } else { report::printable(&line(&event)) };
+    let line = if as_json { report::escaped(serde_json::to_string(&event)?) } else { report::printable(&line(&event)) };
     match writeln!(std::io::stdout(), "{line}") {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(ControlFlow::Break(())),
         written => Ok(ControlFlow::Continue(written?)),

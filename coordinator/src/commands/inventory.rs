@@ -33,7 +33,7 @@ pub async fn inventory(args: &InventoryArgs, settings: &Settings) -> anyhow::Res
         .collect_vec();
     let inventory = Surroundings::read(&session, &servers).await?.inventory(&servers);
 
-    report::print(&escaped(&match (&args.host, args.list) {
+    report::print(&report::escaped(match (&args.host, args.list) {
         (Some(host), _) => format!("{:#}\n", as_text(inventory.hosts.get(host).unwrap_or(&json!({})))),
         (None, true) => format!("{:#}\n", inventory.dynamic()),
         (None, false) => inventory.file(),
@@ -174,9 +174,4 @@ impl Inventory {
             .map(|(group, hosts)| format!("    {}: {{hosts: {{{}}}}}\n", json!(group), members(hosts)));
         format!("all:\n  hosts:\n{}  children:\n{}", hosts.collect::<String>(), groups.collect::<String>())
     }
-}
-
-pub(super) fn escaped(text: &str) -> String {
-    let is_raw = |c: char| c != '\n' && report::printable(&c.to_string()) != c.to_string();
-    text.chars().map(|c| if is_raw(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() }).collect()
 }

@@ -100,7 +100,9 @@ pub async fn run(command: &LedgerCommand, settings: &Settings) -> anyhow::Result
     let text = match command {
         LedgerCommand::Show { stack, json: false } => listing(&stack.read(settings).await?),
         LedgerCommand::Show { stack, json: true } => report::json_text(&document(&stack.read(settings).await?)),
-        LedgerCommand::Export(stack) => String::from_utf8(file::contents(&stack.read(settings).await?)?)?,
+        LedgerCommand::Export(stack) => {
+            report::escaped(String::from_utf8(file::contents(&stack.read(settings).await?)?)?)
+        }
         LedgerCommand::Forget { stack, target } => forget(stack, target, settings).await?,
         LedgerCommand::Move { stack, to } => relocate(stack, *to, settings).await?,
     };

@@ -25,9 +25,9 @@ pub async fn output(args: &OutputArgs, settings: &Settings) -> anyhow::Result<Ex
     let named = outputs.values().find_map(|term| term.known()).filter(|_| args.name.is_some());
     let shown = report::shown_outputs(&outputs);
     report::print(&match (named, args.json) {
-        (Some(value), true) => super::inventory::escaped(&format!("{value:#}\n")),
+        (Some(value), true) => report::json_text(value),
         (Some(value), false) => plain(value).lines().map(|line| report::printable(line) + "\n").collect(),
-        (None, true) => super::inventory::escaped(&format!("{:#}\n", Json::from(shown))),
+        (None, true) => report::json_text(&Json::from(shown)),
         (None, false) => {
             shown.iter().map(|(name, value)| report::printable(&format!("{name} = {value}")) + "\n").collect()
         }

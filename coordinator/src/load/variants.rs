@@ -98,7 +98,7 @@ fn errors_in_one_long_line_of_json_give_their_columns() {
     let entries: Vec<_> = (0..300).map(|number| format!("\"n{number:03}\":{{\"mut\":1}}")).collect();
     let shown = errors(&[("a.yaml", &format!("{{\"networks\":{{{}}}}}", entries.join(",")))]);
     assert!(
-        shown.contains("a.yaml:1:22") && shown.contains("`mut`") && shown.ends_with("and 100 more errors"),
+        shown.contains("a.yaml:1:22") && shown.contains("`mut`") && shown.contains("and 299 more like it"),
         "{shown}"
     );
 }

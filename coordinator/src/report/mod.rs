@@ -12,6 +12,7 @@ mod html;
 mod json;
 mod markdown;
 mod progress;
+mod repeats;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,7 @@ pub use document::Document;
 pub use feed::Feed;
 pub use graph::{Graph, GraphFormat};
 pub use progress::Progress;
+pub use repeats::{fold_repeats, list_repeats};
 use serde::Serialize;
 use stackfleet_schemas::{
     Address, Json,
@@ -130,9 +132,12 @@ impl<'a> Outcome<'a> {
     }
 }
 
-/// Indented JSON with the same meaning, and none of the characters that JSON allows and a terminal obeys.
 pub fn json_text(value: &Json) -> String {
-    let text = format!("{value:#}\n");
+    escaped(format!("{value:#}\n"))
+}
+
+/// JSON with the same meaning, and none of the characters that JSON allows and a terminal obeys.
+pub fn escaped(text: String) -> String {
     let is_raw = |c: char| c != '\n' && steers(c);
     if !text.contains(is_raw) {
         return text;
