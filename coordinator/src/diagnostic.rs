@@ -1,6 +1,6 @@
 //! Errors that point at a place in a config, shown as rustc shows them.
 
-use std::{fmt, ops::Range};
+use std::{fmt, ops::Range, sync::LazyLock};
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use itertools::Itertools;
@@ -198,8 +198,10 @@ struct Line<'s> {
 /// The rest of a line after a key that names a secret, or is a misspelling of one.
 fn secret_part(line: &str) -> Option<Range<usize>> {
     const SOURCE_TAGS: [&str; 3] = ["!env ", "!file ", "!template "];
-    let secret_names =
-        || kinds::all().iter().flat_map(|kind| &kind.fields).filter(|field| field.secret).map(|field| field.name);
+    static SECRET_NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
+        let fields = kinds::all().iter().flat_map(|kind| &kind.fields);
+        fields.filter(|field| field.secret).map(|field| field.name).unique().collect()
+    });
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let mut offset = 0;
     line.split_inclusive(|c| !is_word(c)).find_map(|piece| {
@@ -211,11 +213,16 @@ fn secret_part(line: &str) -> Option<Range<usize>> {
         let word = piece.trim_end_matches(|c| !is_word(c)).to_lowercase();
         let secret = (names_a_secret(&word) && word != "public_key")
             || matches!(word.rsplit('_').next(), Some("pw" | "pass" | "token"))
-            || secret_names().any(|name| strsim::osa_distance(name, &word) <= name.len() / 4);
+            || SECRET_NAMES.iter().any(|name| is_misspelling(&word, name));
         let value = line[offset..].trim_start_matches([' ', ':']);
         (secret && !is_argument && !SOURCE_TAGS.iter().any(|tag| value.starts_with(tag)))
             .then_some(line.len() - value.len()..line.len())
     })
+}
+
+fn is_misspelling(word: &str, name: &str) -> bool {
+    let most_edits = name.len() / 4;
+    word.chars().count().abs_diff(name.len()) <= most_edits && strsim::osa_distance(name, word) <= most_edits
 }
 
 /// In HCL a secret's name is everywhere, and only a string that follows one can be the secret itself.

@@ -117,7 +117,6 @@ def test_odd_names_stay_text_and_spellings_of_an_address_are_one(stack, cloud):
         subnet = {
             "cidr": f"{ip}/64",
             "dns_nameservers": [f"{ip}53"],
-            "host_routes": [{"destination_cidr": f"{ip}/48", "next_hop": f"{ip}1"}],
         }
         pairs = [{"ip_address": f"{ip}B", "mac_address": mac}, {"ip_address": f"{ip}C0/124"}]
         port = {

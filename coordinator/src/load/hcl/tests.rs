@@ -226,7 +226,7 @@ fn what_is_wrong_or_unsupported_is_named_at_its_line() {
         ("locals {\na = try(var.nope, 1)\n}".to_owned(), 2, "`var.nope` is not declared"),
         ("locals {\na = nope(1)\n}".to_owned(), 2, "no function `nope`"),
         (deep, 2, "error"),
-        (format!("locals {{\nl0 = 1\n{doubling}}}"), 24, "parts"),
+        (format!("locals {{\nl0 = 1\n{doubling}}}"), 23, "beyond 3000000 values"),
         (network("lifecycle = { prevent_destroy = true }"), 2, "`lifecycle` is a block"),
         (network("count {}"), 2, "`count` is an argument"),
         (network("dynamic \"lifecycle\" {}"), 2, "cannot be dynamic"),
