@@ -147,7 +147,7 @@ def test_odd_names_stay_text_and_spellings_of_an_address_are_one(stack, cloud):
         == []
     )
 
-    for command in ["render", "output", "output --json", "inventory", "inventory --list", "ledger list", "runs"]:
+    for command in ["render", "output", "output --json", "inventory", "inventory --list", "ledger show", "runs"]:
         said.append(stack.run(*command.split()).text)
     assert [text for text in said if set(text) & set("\x1b\x9b\u202e")] == []
     for source in inventories(stack):

@@ -89,11 +89,12 @@ CASES = {
         "more than 3000000 values", lambda: {"a.yaml": "x-a:\n" + "- a: b\n" * 1_100_000}, True
     ),
     "yaml aliases of aliases": Case(
-        "anchors hold more than", lambda: {"a.yaml": "x-: &a0 x\n" + lines(12, "x-#: &a@ [" + "*a#, " * 9 + "]")}, True
+        "more than 3000000 values", lambda: {"a.yaml": "x-: &a0 x\n" + lines(12, "x-#: &a@ [" + "*a#, " * 9 + "]")}
     ),
     "yaml aliases of a list": Case(
-        "more than 3000000 values", lambda: {"a.yaml": f"x-a: &a [{'a, ' * 10_000}]\nx-b: [{'*a, ' * 10_000}]"}, True
+        "more than 3000000 values", lambda: {"a.yaml": f"x-a: &a [{'a, ' * 10_000}]\nx-b: [{'*a, ' * 10_000}]"}
     ),
+    "yaml anchored values": Case("anchors hold more than", lambda: {"a.yaml": "x-a: &a\n" + "- a\n" * 500_001}, True),
     "yaml aliases of text": Case(
         "larger than 64 MiB", lambda: {"a.yaml": f"x-a: &a {'x' * 100_000}\nx-b: [{'*a, ' * 10_000}]"}
     ),
@@ -106,7 +107,6 @@ CASES = {
         lambda: {
             "a.yaml": "outputs: {o: [{for_each: '{{ range(9999) }}', a: [{for_each: '{{ range(item) }}', a: [1, 2, 3]}]}]}"
         },
-        True,
     ),
     "yaml for_each of a file": Case(TOO_MANY, lambda: groups(1000, "!file data", ONE_MIB)),
     "yaml range": Case("range has too many elements", lambda: output("{{ range(100001) }}")),
@@ -122,7 +122,7 @@ CASES = {
     ),
     "yaml operators": Case("over 500 operators", lambda: output("{{ 1" + "+1" * 100_000 + " }}")),
     "yaml steps of one expression": Case(
-        "more than 3000000 steps", lambda: output(nested(3, "{% for a in range(9999) %}_BODY_{% endfor %}", "")), True
+        "more than 3000000 steps", lambda: output(nested(3, "{% for a in range(9999) %}_BODY_{% endfor %}", ""))
     ),
     "yaml steps of all": Case(
         "more than 30000000 steps", lambda: groups(9999, "'{% for a in range(99999) %}{% endfor %}'"), True

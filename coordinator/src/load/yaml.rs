@@ -1,6 +1,6 @@
 //! YAML text to a syntax tree.
 
-use std::fmt;
+use std::{collections::HashMap, fmt};
 
 use serde::{
     Deserialize, Deserializer,
@@ -8,7 +8,10 @@ use serde::{
 };
 use serde_saphyr::{
     DuplicateKeyPolicy, Error as YamlError, Location, NonFiniteFloatPolicy, Spanned, Tagged, UserMessageFormatter,
-    budget, budget::BudgetBreach, options,
+    budget,
+    budget::BudgetBreach,
+    granit_parser::{Event, Parser},
+    options,
 };
 use stackfleet_schemas::Json;
 
@@ -24,6 +27,9 @@ const MOST_ANCHORED: usize = 500_000;
 
 /// The documents of `text`, which is source number `file`.
 pub fn parse(text: &str, file: usize) -> Result<Vec<Node>, Diagnostic> {
+    if let Some(start) = where_too_large(text) {
+        return Err(Diagnostic::new(Span { file, start, end: start + 1 }, too_many_values()));
+    }
     let mut options = options! {
         budget: budget! {
             max_nodes: MOST_VALUES,
@@ -60,6 +66,40 @@ pub fn parse(text: &str, file: usize) -> Result<Vec<Node>, Diagnostic> {
     }
 }
 
+/// Counts values without making them or writing out aliases, which refuses a vast file several times sooner.
+fn where_too_large(text: &str) -> Option<usize> {
+    // Each entry and element needs one of these marks, so most files are plainly too small to count.
+    let marks = text.bytes().filter(|byte| b":,-[{?".contains(byte)).count();
+    if (2 * marks).saturating_mul(1 + text.matches('*').count()) <= MOST_VALUES {
+        return None;
+    }
+    let mut count: usize = 0;
+    let mut open: Vec<(usize, usize)> = Vec::new();
+    let mut anchored: HashMap<usize, usize> = HashMap::new();
+    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        match event {
+            Event::Scalar { .. } => count += 1,
+            Event::Alias { anchor_id, .. } => count += anchored.get(&anchor_id).copied().unwrap_or(1),
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                open.push((anchor_id, count));
+                count += 1;
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                anchored.extend(open.pop().map(|(anchor, before)| (anchor, count - before)));
+            }
+            _ => {}
+        }
+        if count > MOST_VALUES {
+            return Some(span.start.byte_offset().unwrap_or(0));
+        }
+    }
+    None
+}
+
+fn too_many_values() -> String {
+    format!("the file has more than {MOST_VALUES} values, with aliases written out")
+}
+
 fn cause(error: &YamlError) -> String {
     let too_deep = || format!("this is nested more than {DEEPEST} levels deep");
     match error {
@@ -72,7 +112,7 @@ fn cause(error: &YamlError) -> String {
             BudgetBreach::ScalarBytes { .. } | BudgetBreach::RecordedAnchorBytes { .. } => {
                 format!("the file is larger than {} MiB, with aliases written out", LARGEST_FILE >> 20)
             }
-            _ => format!("the file has more than {MOST_VALUES} values, with aliases written out"),
+            _ => too_many_values(),
         },
         // Only a key is asked to be of one type.
         YamlError::Unexpected { expected, .. } if expected.contains("string") => NOT_A_KEY.to_owned(),
