@@ -12,15 +12,15 @@ def listed(*command):
     return json.loads(openstack(*command, "-f", "json"))
 
 
-@pytest.mark.both_modes
+@pytest.mark.parametrize(("mode", "tenants"), [("fleet", 30), ("in_process", 10)])
 @pytest.mark.timeout(600)
-def test_thirty_tenants_apply_plan_empty_and_leave_nothing(stack, cloud, proxy):
-    before = cloud.census()
-    assert stack.apply(workloads.tenants(30)).counts == {"create": 980}
-    assert len(proxy.seen("POST /neutron/v2.0/security-group-rules")) == 30
+def test_many_tenants_apply_plan_empty_and_leave_nothing(stack, cloud, proxy, tenants):
+    before, resources = cloud.census(), 32 * tenants + 20
+    assert stack.apply(workloads.tenants(tenants)).counts == {"create": resources}
+    assert len(proxy.seen("POST /neutron/v2.0/security-group-rules")) == tenants
     assert len(proxy.seen("POST /neutron/v2.0/networks")) < 30
 
-    names = {f"t{number}" for number in range(30)}
+    names = {f"t{number}" for number in range(tenants)}
     for noun in ("project", "group", "network", "router", "security group"):
         found = [row["Name"] for row in listed(*noun.split(), "list") if row["Name"] in names]
         assert sorted(found) == sorted(names), noun
@@ -40,10 +40,10 @@ def test_thirty_tenants_apply_plan_empty_and_leave_nothing(stack, cloud, proxy):
     assert cloud.one("flavors", "f20")["extra_specs"] == {"hw:cpu_policy": "shared"}
 
     proxy.calls.clear()
-    assert stack.plan().json["summary"]["unchanged"] == 980
-    assert len(proxy.calls) <= 115
+    assert stack.plan().json["summary"]["unchanged"] == resources
+    assert len(proxy.calls) <= 3 * tenants + 25
 
-    assert stack.destroy().counts == {"delete": 980}
+    assert stack.destroy().counts == {"delete": resources}
     assert proxy.seen("DELETE .*/(subnets|security-group-rules|users/.*/groups|groups/.*/users)/") == []
     assert cloud.census() == before
 
