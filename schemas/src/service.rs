@@ -108,6 +108,8 @@ pub struct ApiTraits {
     pub has_extensions: bool,
     /// For an API with no microversions: whether its root lists every version that it has, as `v2.27`.
     pub lists_versions: bool,
+    /// The kinds whose names it stores without the spaces at their ends.
+    pub trims_names_of: &'static [&'static str],
     pub paging: Paging,
     /// The paths of lists that are paged in another way.
     pub odd_lists: &'static [(&'static str, Paging)],
@@ -148,18 +150,24 @@ impl Api {
             selects_keys: false,
             has_extensions: false,
             lists_versions: false,
+            trims_names_of: &[],
             paging: Paging::Linked(""),
             odd_lists: &[],
             update: Update::Put,
             busy: &[],
         };
         match self {
-            Self::Keystone => {
-                ApiTraits { update: Update::Patch, odd_lists: KEYSTONES_LISTS, ..plain(Identity, &["identity"], "v3") }
-            }
-            Self::Barbican => {
-                ApiTraits { paging: Paging::Linked("limit=100"), ..plain(Identity, &["key-manager"], "v1") }
-            }
+            Self::Keystone => ApiTraits {
+                update: Update::Patch,
+                odd_lists: KEYSTONES_LISTS,
+                trims_names_of: &["domain", "project", "user", "group"],
+                ..plain(Identity, &["identity"], "v3")
+            },
+            Self::Barbican => ApiTraits {
+                paging: Paging::Linked("limit=100"),
+                trims_names_of: &["secret"],
+                ..plain(Identity, &["key-manager"], "v1")
+            },
             Self::CloudKitty => plain(Identity, &["rating"], "v1"),
             Self::Neutron => ApiTraits {
                 repeats_filters: true,
@@ -187,6 +195,7 @@ impl Api {
             }
             Self::Cinder => ApiTraits {
                 microversion_header: Some(("openstack-api-version", "volume ")),
+                trims_names_of: &["volume", "snapshot", "backup", "qos_spec"],
                 ..plain(Storage, &["block-storage", "volumev3", "block-store", "volume"], "v3")
             },
             Self::Glance => plain(Storage, &["image"], "v2"),

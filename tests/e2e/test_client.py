@@ -219,3 +219,4 @@ def test_awkward_names_stay_text(stack, cloud):
     stack.apply()
     assert (cloud.names("groups"), cloud.names("networks")) == (sorted(names), sorted([*names, "public"]))
     assert len(list(stack.folder.glob("*.ledger.jsonl"))) == 1
+    assert "Keystone drops the spaces" in stack.refused({"stack": "../a b.*", "groups": {"padded ": None}})

@@ -270,6 +270,12 @@ pub fn complete(resource: &mut Resource) -> Result<(), Diagnostic> {
     }
     let visible = |term: &Term| term.known().filter(|_| !term.is_secret()).cloned().unwrap_or(Json::Null);
     let given: Fields = resource.fields.iter().map(|(name, term)| (name.clone(), visible(term))).collect();
+    let is_padded = given.get("name").and_then(Json::as_str).is_some_and(|name| name != name.trim());
+    if let Some(api) = kind.api.filter(|api| is_padded && api.traits().trims_names_of.contains(&kind.name)) {
+        let message =
+            format!("{api} drops the spaces at the ends of a {kind}'s name, so it would never be found again");
+        return Err(resource.error("name", message));
+    }
     let known = kind.completed(given.clone()).or_else(|(field, message)| {
         // What cannot be read back and is ignored matters only to a create.
         let unreadable = kind.fields.iter().filter(|field| field.compare == Compare::Fingerprint);
