@@ -139,7 +139,7 @@ impl Tasks {
             while receiver.recv_many(&mut reports, 100).await > 0 {
                 for Report { outcome, .. } in reports.iter_mut().filter(|_| delivery == Delivery::First) {
                     if let Outcome::Failed(error) = outcome
-                        && !has_last_word.get_or_try_init(|| self.claim_last_word(task)).await?
+                        && !*has_last_word.get_or_try_init(|| self.claim_last_word(task)).await?
                     {
                         *outcome = Outcome::Unknown(std::mem::take(error));
                     }
