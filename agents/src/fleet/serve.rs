@@ -93,7 +93,9 @@ pub async fn serve(
     supervised(&stop, work).await;
     announcer.announce(Topic::Agent(&place, agent), "stopped", about);
     announcer.close().await;
-    Ok(server.nats.client.flush().await?)
+    // With NATS gone, a flush would wait for its return.
+    drop(tokio::time::timeout(2 * HEARTBEAT, server.nats.client.flush()).await);
+    Ok(())
 }
 
 impl Server {
