@@ -84,7 +84,7 @@ fn where_too_large(text: &str) -> Option<usize> {
                 open.push((anchor_id, count));
                 count += 1;
             }
-            Event::SequenceEnd | Event::MappingEnd => {
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                 anchored.extend(open.pop().map(|(anchor, before)| (anchor, count - before)));
             }
             _ => {}
