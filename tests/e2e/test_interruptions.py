@@ -97,7 +97,10 @@ def test_the_next_run_waits_for_a_killed_runs_request_to_land(stack, cloud, prox
     gate = Gate(proxy, CREATE, before=True)
     kill(start_apply(stack, gate))
     stack.environment["STACKFLEET_SETTLE_TIME"] = "60"
-    rerun = stack.start("apply", "--auto-approve")
+    # Neither an import nor a new key and a target may cut the wait short.
+    stack.run("import", "--declared")
+    stack.write("networks: {m: {name: n, moved_from: n, subnets: {s: {cidr: 10.0.0.0/24}}}}")
+    rerun = stack.start("apply", "--auto-approve", "--target", "networks.m")
     assert "Waiting up to 60 s" in rerun.stderr.readline()
     gate.opened.set()
     rerun.communicate()

@@ -130,7 +130,8 @@ pub(super) async fn carry_out<'a>(
     let feed = Feed::start(hands, &origin.stack, plan, command, writer.epoch());
     let header = Some(session.header(origin)).filter(|header| ledger.header.as_ref() != Some(header));
     let mut result = Ok(plan.outputs.clone());
-    if !plan.steps.is_empty() || !plan.records.is_empty() || (header.is_some() && ledger.binding().is_some()) {
+    let has_records = !plan.records.is_empty() || !plan.abandonment.is_empty();
+    if !plan.steps.is_empty() || has_records || (header.is_some() && ledger.binding().is_some()) {
         let run = Run { stack: &origin.stack, plan, hands, key, parallelism: tuning.parallelism, stop };
         let mut tell = |event| {
             feed.tell(&event);

@@ -89,7 +89,7 @@ pub async fn execute(
         searches: Searches::new(plan, run.hands),
         held_up: Vec::new(),
         lost: BTreeSet::new(),
-        records: [first, puts, removals].concat(),
+        records: [first, plan.abandonment.clone(), puts, removals].concat(),
         run,
         arrivals,
         emit,

@@ -115,6 +115,8 @@ pub struct Plan {
     pub objects: Vec<(KindRef, String, Object)>,
     /// Creates of an earlier run that have not shown up. The plan holds only once they have had their time.
     pub unsettled: Vec<Address>,
+    /// The ledger writes that give up on those. Whoever has waited for them makes these first, whatever its selection.
+    pub abandonment: Vec<Record>,
     /// A read that lagged behind the last run would make this plan duplicate something, or leave it behind.
     pub needs_fresh_reads: bool,
 }
@@ -283,7 +285,8 @@ fn with_changes<'a>(view: &View<'a>, decisions: &Decisions<'a>) -> Option<Plan> 
             .flat_map(|each| each.comparison.notes.iter().map(|note| (each.resource.address.clone(), note.clone())))
             .chain(intents::notes(&removals).filter(|(address, _)| selected(address)))
             .collect(),
-        unsettled: intents::unsettled(view).map(|entry| entry.address.clone()).filter(&selected).collect(),
+        unsettled: intents::unsettled(view).map(|entry| entry.address.clone()).collect(),
+        abandonment: intents::unsettled(view).flat_map(intents::abandon).collect(),
         needs_fresh_reads: !removals.list.is_empty()
             || !removals.forgotten.iter().all(|entry| entry.is_abandoned())
             || taking_part().any(|each| each.entry.is_some() && matches!(each.fate, Fate::Create)),

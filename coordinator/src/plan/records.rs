@@ -118,7 +118,7 @@ impl<'a> Recorder<'_, 'a> {
         let mut pending = Entry { digest: String::new(), ..self.converged(decision) };
         let Some(before) = decision.entry else { return pending };
         pending.declared.extend(before.declared.iter().cloned());
-        pending.stillborn = before.stillborn;
+        pending.stillborn = before.stillborn && !before.is_abandoned();
         for field in decision.differences().iter().map(|each| each.field) {
             pending.fingerprints.remove(&written_key(field));
             if field.compare == Compare::Members {
@@ -139,12 +139,10 @@ impl<'a> Recorder<'_, 'a> {
     ) -> BTreeMap<Address, Vec<Record>> {
         let mut records: BTreeMap<Address, Vec<Record>> = BTreeMap::new();
         let dropped = removals.released.iter().map(|(entry, _)| *entry).chain(removals.forgotten.iter().copied());
-        for entry in dropped.filter(|entry| selected(&entry.address)) {
-            if intents::is_unsettled(self.view, entry) {
-                records.entry(entry.address.clone()).or_default().extend(intents::abandon(entry));
-            } else if !intents::is_looked_out_for(self.view, entry) {
-                records.entry(entry.address.clone()).or_default().push(Record::Remove(entry.address.clone()));
-            }
+        let stays =
+            |entry: &'a Entry| intents::is_unsettled(self.view, entry) || intents::is_looked_out_for(self.view, entry);
+        for entry in dropped.filter(|entry| selected(&entry.address) && !stays(entry)) {
+            records.entry(entry.address.clone()).or_default().push(Record::Remove(entry.address.clone()));
         }
         for each in removals.retiring.iter().filter(|each| selected(&each.owner) && !each.entry.retiring) {
             let set_aside = Entry {
@@ -167,10 +165,7 @@ impl<'a> Recorder<'_, 'a> {
             let now = match (decision.fate, decision.entry) {
                 (Fate::Keep(_), _) if decision.differences().is_empty() => self.converged(decision),
                 (Fate::Keep(_), _) => self.pending(decision),
-                (Fate::Create, Some(before)) if intents::is_unsettled(self.view, before) => {
-                    records.entry(address.clone()).or_default().extend(intents::abandon(before));
-                    continue;
-                }
+                (Fate::Create, Some(before)) if intents::is_unsettled(self.view, before) => continue,
                 (Fate::Replace(_) | Fate::Create, Some(before)) => Entry { address: address.clone(), ..before.clone() },
                 _ => continue,
             };

@@ -77,7 +77,7 @@ pub fn holds(plan: &Plan, backoff: &Backoff) -> Holds {
 
 /// `plan` without what is held, and without its bookkeeping, which would record the config as applied.
 pub fn hold_back(plan: Plan, holds: &Holds, ledger: &Ledger) -> Plan {
-    let Plan { mut changes, steps: all, searches, unchanged, .. } = plan;
+    let Plan { mut changes, steps: all, searches, unchanged, abandonment, .. } = plan;
     changes.retain(|address, _| !holds.contains_key(address));
     let (mut steps, mut positions) = (Vec::new(), Vec::new());
     for mut step in all {
@@ -89,7 +89,7 @@ pub fn hold_back(plan: Plan, holds: &Holds, ledger: &Ledger) -> Plan {
     }
     // Forgetting an object that cannot be made again would make its drift look like a new declaration.
     let restored = changes.keys().filter_map(|address| Some((address.clone(), ledger.entries.get(address)?.clone())));
-    Plan { restored: restored.collect(), changes, steps, searches, unchanged, ..Plan::default() }
+    Plan { restored: restored.collect(), changes, steps, searches, unchanged, abandonment, ..Plan::default() }
 }
 
 #[cfg(test)]
