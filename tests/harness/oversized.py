@@ -89,7 +89,7 @@ CASES = {
         "more than 3000000 values", lambda: {"a.yaml": "x-a:\n" + "- a: b\n" * 1_100_000}, True
     ),
     "yaml aliases of aliases": Case(
-        "more than 3000000 values", lambda: {"a.yaml": "x-: &a0 x\n" + lines(12, "x-#: &a@ [" + "*a#, " * 9 + "]")}
+        "anchors hold more than", lambda: {"a.yaml": "x-: &a0 x\n" + lines(12, "x-#: &a@ [" + "*a#, " * 9 + "]")}
     ),
     "yaml aliases of a list": Case(
         "more than 3000000 values", lambda: {"a.yaml": f"x-a: &a [{'a, ' * 10_000}]\nx-b: [{'*a, ' * 10_000}]"}
