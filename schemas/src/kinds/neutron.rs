@@ -148,23 +148,25 @@ fn complete_subnet(fields: &mut Fields) -> Result<(), (&'static str, String)> {
 }
 
 fn subnet_route() -> Kind {
-    Kind::new("subnet_route", Neutron)
-        .fields([parent("subnet", "subnet_id")])
-        .fields(route())
-        .nested("subnet", "routes", Listed)
+    static_route("subnet_route", parent("subnet", "subnet_id"))
         .identity(&["subnet", "destination_cidr", "next_hop"])
-        .unique()
-        .recreatable()
         .inside("subnet", "host_routes")
-        .member_of("subnet", Watch::Always)
         .locks(&["subnet"])
 }
 
-pub(super) fn route() -> [Field; 2] {
-    [
-        cidr("destination_cidr").wire("destination").aliases(&["destination"]).create_only().required(),
-        ip("next_hop").wire("nexthop").aliases(&["nexthop"]).create_only().required(),
-    ]
+/// One of the routes of the object that `holder` refers to.
+pub(super) fn static_route(name: &'static str, holder: Field) -> Kind {
+    let holder_name = holder.name;
+    Kind::new(name, Neutron)
+        .fields([
+            holder,
+            cidr("destination_cidr").wire("destination").aliases(&["destination"]).create_only().required(),
+            ip("next_hop").wire("nexthop").aliases(&["nexthop"]).create_only().required(),
+        ])
+        .nested(holder_name, "routes", Listed)
+        .unique()
+        .recreatable()
+        .member_of(holder_name, Watch::Always)
 }
 
 fn segment() -> Kind {

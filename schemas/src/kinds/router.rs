@@ -2,7 +2,7 @@
 
 use super::{
     drop_if_empty, exactly_one, name,
-    neutron::{QUOTA, qos_policy, route, tags, zone_hints},
+    neutron::{QUOTA, qos_policy, static_route, tags, zone_hints},
     parent, project,
 };
 use crate::{
@@ -101,15 +101,9 @@ fn router_interface() -> Kind {
 }
 
 fn router_route() -> Kind {
-    Kind::new("router_route", Neutron)
-        .fields([parent("router", "router_id")])
-        .fields(route())
-        .nested("router", "routes", Listed)
+    static_route("router_route", parent("router", "router_id"))
         .identity(&["router", "destination_cidr", "next_hop"])
-        .unique()
-        .recreatable()
         .inside("router", "static_routes")
-        .member_of("router", Watch::Always)
         .after("router", &["router", "router_interface"])
         .locks(&["router"])
 }

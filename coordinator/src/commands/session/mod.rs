@@ -1,140 +1,33 @@
 //! What plan, apply and destroy have in common: a config, its ledger, its cloud, and the way to a plan.
 
+mod backend;
+mod job;
+
 use std::sync::Arc;
 
 use anyhow::ensure;
-use stackfleet_agents::{fleet::Nats, openstack::Tuning};
-use stackfleet_schemas::message::Place;
+use stackfleet_agents::openstack::Tuning;
 
-use super::{loading, provider};
+use self::backend::Greeted;
+pub use self::{
+    backend::{Backend, holding},
+    job::Job,
+};
+use super::provider;
 use crate::{
-    cli::{ConfigArgs, RunArgs},
-    ledger::{
-        Header, Ledger, Store, Writer, file::FileStore, fingerprint::FingerprintKey, kv::KvStore, this_process,
-        unix_time,
-    },
+    ledger::{Header, Ledger, fingerprint::FingerprintKey, unix_time},
     link::{
         Hands, Link,
         fleet::Fleet,
         in_process::{self, InProcess},
         roll_call::find_cloud,
     },
-    load::{self, Config, Origin},
+    load::Origin,
     model::Resource,
-    observed::{Cloud, Observed},
-    plan::{self, Draft, Inputs, Options, Plan, Selection},
+    observed::Observed,
+    plan::{self, Draft, Inputs, Plan},
     settings::Settings,
 };
-
-/// What the user asked for.
-pub struct Job {
-    pub config: Config,
-    pub options: Options,
-}
-
-impl Job {
-    pub async fn from_config(args: &RunArgs, destroy: bool, settings: &Settings) -> anyhow::Result<Self> {
-        let config = if destroy {
-            load::load(&args.config.path, &args.config.variables)?
-        } else {
-            loading::completed(super::load_nonempty(&args.config)?, &args.config, settings).await?
-        };
-        let selection = if args.target.is_empty() { Selection::All } else { Selection::Under(args.target.clone()) };
-        Ok(Self {
-            config,
-            options: Options { destroy, skip_refresh: !args.refresh, rekey: args.rekey, as_is: false, selection },
-        })
-    }
-
-    /// To look at the `wanted` resources, and the outputs, as they are.
-    pub async fn as_is(
-        args: &ConfigArgs,
-        settings: &Settings,
-        wanted: impl Fn(&&Resource) -> bool,
-    ) -> anyhow::Result<Self> {
-        let config = loading::completed(super::load_nonempty(args)?, args, settings).await?;
-        let selection = Selection::Exactly(
-            config.desired.resources.iter().filter(wanted).map(|each| each.address.clone()).collect(),
-        );
-        Ok(Self { config, options: Options { as_is: true, selection, ..Options::default() } })
-    }
-}
-
-/// The one place where the two modes part.
-pub enum Backend {
-    InProcess(FileStore),
-    Fleet(Box<KvStore>),
-}
-
-/// What came of looking for the agents of a stack that lives in `usual`.
-struct Greeted {
-    usual: Place,
-    cloud: anyhow::Result<Cloud>,
-}
-
-impl Backend {
-    pub async fn open(settings: &Settings, origin: &Origin) -> anyhow::Result<Self> {
-        let Some(options) = settings.nats() else {
-            let store = FileStore { folder: origin.folder.clone() };
-            store.refuse_stray_ledger(origin)?;
-            return Ok(Self::InProcess(store));
-        };
-        Ok(Self::Fleet(Box::new(KvStore { nats: Nats::connect(&options).await? })))
-    }
-
-    /// If the ledger cannot be reached because no agent has ever run here, that is the thing to say.
-    async fn explained<T>(&self, settings: &Settings, reached: anyhow::Result<T>) -> anyhow::Result<T> {
-        if let (Err(_), Self::Fleet(store)) = (&reached, self)
-            && store.nats.bucket(stackfleet_schemas::subject::LEDGER_BUCKET).await.is_err()
-        {
-            find_cloud(&store.nats, settings, None).await?;
-        }
-        reached
-    }
-
-    /// Looks for a fleet's agents while the ledger is read, which saves a distant coordinator a round trip.
-    async fn greet(&self, settings: &Settings, job: &Job) -> Option<Greeted> {
-        let Self::Fleet(store) = self else { return None };
-        let settings = provider::settings_for(&job.config.desired.login, settings).ok()?;
-        let usual = store.place_of(&job.config.origin.stack).await?;
-        Some(Greeted { cloud: find_cloud(&store.nats, &settings, Some(&usual)).await, usual })
-    }
-
-    pub fn store(&self) -> &dyn Store {
-        match self {
-            Self::InProcess(store) => store,
-            Self::Fleet(store) => &**store,
-        }
-    }
-
-    async fn refuse_part_of_folder(&self, origin: &Origin, ledger: &Ledger) -> anyhow::Result<()> {
-        ledger.refuse_part_of_folder(origin)?;
-        if origin.file.is_some()
-            && ledger.binding().is_none()
-            && let Some(whole) = load::stack_of_folder(&origin.folder)
-        {
-            let whole = self.store().read(&whole).await?;
-            if whole.header.as_ref().is_some_and(|header| header.file.is_none()) {
-                whole.refuse_part_of_folder(origin)?;
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Does `work` while no other run can change the stack.
-pub async fn holding<T>(
-    settings: &Settings,
-    origin: &Origin,
-    work: impl AsyncFnOnce(Backend, Ledger, &mut dyn Writer) -> anyhow::Result<T>,
-) -> anyhow::Result<T> {
-    let backend = Backend::open(settings, origin).await?;
-    let (ledger, mut writer) =
-        backend.explained(settings, backend.store().lock(&origin.stack, this_process()).await).await?;
-    let result = work(backend, ledger, &mut *writer).await;
-    let released = writer.release().await;
-    result.and_then(|value| released.map(|()| value))
-}
 
 pub struct Session {
     pub tuning: Tuning,
