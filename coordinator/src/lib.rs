@@ -16,6 +16,7 @@ mod report;
 mod secured;
 mod settings;
 mod telemetry;
+mod terminal;
 mod watch;
 
 use std::process::ExitCode;

@@ -6,11 +6,11 @@ use anyhow::{Context, bail, ensure};
 use csv::{Position, ReaderBuilder, StringRecord};
 use itertools::Itertools;
 
-use super::{
-    limits::{self, Tally},
-    node::{Key, Node, Value},
+use super::node::{Key, Node, Value};
+use crate::{
+    diagnostic::Span,
+    model::limits::{self, Tally},
 };
-use crate::diagnostic::Span;
 
 /// The parser lets a quote that is never closed swallow the remaining rows. It then swallows this one too.
 const LAST_ROW: &str = "\n\0end";

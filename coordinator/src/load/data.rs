@@ -4,7 +4,7 @@ use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, anyhow, ensure};
 
-use super::limits::LARGEST_FILE;
+use crate::model::limits::LARGEST_FILE;
 
 /// A file's text, without the byte-order mark that Windows editors add.
 pub fn read_text(path: &Path) -> anyhow::Result<String> {

@@ -14,13 +14,15 @@ use stackfleet_schemas::{Fields, Json, json, kinds};
 
 use super::{
     csv, data,
-    limits::{self, Tally},
     node::{Key, Node, Value},
     vars::mentions,
 };
 use crate::{
     diagnostic::{Diagnostic, Span},
-    model::expression::{self, Spent},
+    model::{
+        expression::{self, Spent},
+        limits::{self, Tally},
+    },
 };
 
 /// Of all expressions together.

@@ -10,7 +10,6 @@ mod expand;
 pub mod hcl;
 mod implied;
 mod keys;
-pub mod limits;
 mod link;
 mod lower;
 pub mod node;

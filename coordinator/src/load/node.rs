@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use stackfleet_schemas::{Json, json, plain};
 
-use super::limits;
 use crate::{
     diagnostic::{Diagnostic, Span},
-    model::Term,
+    model::{Term, limits},
 };
 
 #[derive(Clone)]

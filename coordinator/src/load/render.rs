@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     model::{Term, Terms},
-    report::printable,
+    terminal::printable,
 };
 
 /// What each lookup that a reference implies is looking for.

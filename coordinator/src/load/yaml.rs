@@ -15,11 +15,11 @@ use serde_saphyr::{
 };
 use stackfleet_schemas::Json;
 
-use super::{
-    limits::{LARGEST_FILE, MOST_VALUES},
-    node::{Key, Node, Value},
+use super::node::{Key, Node, Value};
+use crate::{
+    diagnostic::{Diagnostic, Span},
+    model::limits::{LARGEST_FILE, MOST_VALUES},
 };
-use crate::diagnostic::{Diagnostic, Span};
 
 const DEEPEST: usize = 32;
 /// The parser keeps a second copy of whatever is under an anchor.

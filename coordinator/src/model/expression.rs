@@ -16,7 +16,7 @@ use minijinja::{
 use serde::{Deserialize, Serialize};
 use stackfleet_schemas::Json;
 
-use crate::load::limits::{self, Tally};
+use super::limits::{self, Tally};
 
 /// Steps that one expression may take, where 64 bytes that it makes are a step too: enough for a loop over a hundred
 /// thousand servers.

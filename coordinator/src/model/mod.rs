@@ -1,6 +1,7 @@
 //! The desired state: one flat model, whatever syntax it was written in.
 
 pub mod expression;
+pub mod limits;
 mod search;
 mod small_map;
 mod term;

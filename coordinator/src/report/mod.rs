@@ -12,7 +12,6 @@ mod html;
 mod json;
 mod markdown;
 mod progress;
-mod repeats;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -31,7 +30,6 @@ pub use document::Document;
 pub use feed::Feed;
 pub use graph::{Graph, GraphFormat};
 pub use progress::Progress;
-pub use repeats::{fold_repeats, list_repeats};
 use serde::Serialize;
 use stackfleet_schemas::{
     Address, Json,
@@ -39,10 +37,12 @@ use stackfleet_schemas::{
 };
 pub use table::table;
 
+pub use crate::terminal::printable;
 use crate::{
     diagnostic::Rendered,
     model::{Term, Terms},
     plan::Plan,
+    terminal::steers,
 };
 
 /// A plan, and what became of it if it was applied.
@@ -189,22 +189,6 @@ pub fn error(error: &anyhow::Error) {
             .lines()
             .for_each(|line| to_stderr(&format!("{0}error{0:#}: {1}", text::RED.bold(), printable(line)))),
     }
-}
-
-/// Text from a config or a cloud, unable to steer a terminal.
-pub fn printable(text: &str) -> String {
-    text.chars().fold(String::new(), |mut shown, c| {
-        if steers(c) {
-            shown.extend(c.escape_default())
-        } else {
-            shown.push(c)
-        }
-        shown
-    })
-}
-
-fn steers(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// At most `longest` characters, and a mark if there were more.

@@ -17,7 +17,8 @@ use itertools::Itertools;
 use super::error::{Result, bail, ensure};
 use crate::{
     diagnostic::{Diagnostic, Sources, Span},
-    load::{data, limits::MOST_VALUES},
+    load::data,
+    model::limits::MOST_VALUES,
 };
 
 /// A piece of syntax, and the file that it is in.

@@ -13,7 +13,7 @@ use super::{
     functions,
     later::Later,
 };
-use crate::load::limits::{self, Tally};
+use crate::model::limits::{self, Tally};
 
 pub type Entries = BTreeMap<String, Value>;
 

@@ -2,12 +2,12 @@
 
 use std::cell::Cell;
 
-use crate::load::{
-    hcl::{
+use crate::{
+    load::hcl::{
         error::{Error, Result},
         value::Value,
     },
-    limits::Tally,
+    model::limits::Tally,
 };
 
 const MOST_STEPS: usize = 20_000_000;

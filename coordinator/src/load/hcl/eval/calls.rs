@@ -11,7 +11,7 @@ use crate::load::hcl::{
     later::{self, Residue, defer},
     value::{Marks, Value, gathered},
 };
-use crate::load::limits::Tally;
+use crate::model::limits::Tally;
 
 const GIVE_SETS: [&str; 5] = ["toset", "setunion", "setintersection", "setsubtract", "fileset"];
 

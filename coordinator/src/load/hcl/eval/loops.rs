@@ -13,7 +13,7 @@ use crate::load::hcl::{
     later::{Later, Residue},
     value::{Marks, Value},
 };
-use crate::load::limits::Tally;
+use crate::model::limits::Tally;
 
 /// `for key, value in collection`, of an expression or of a template.
 pub(super) struct Head<'a> {

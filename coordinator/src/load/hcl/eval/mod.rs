@@ -36,7 +36,7 @@ use super::{
 };
 use crate::{
     diagnostic::Span,
-    load::limits::{self, Tally},
+    model::limits::{self, Tally},
 };
 
 /// Expressions inside one another, counted across the blocks that they refer to.

@@ -1,12 +1,15 @@
 //! Errors that point at a place in a config, shown as rustc shows them.
 
+mod repeats;
+
 use std::{fmt, ops::Range, sync::LazyLock};
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use itertools::Itertools;
 use stackfleet_schemas::{kinds, secret::names_a_secret};
 
-use crate::report::{fold_repeats, list_repeats, printable};
+use self::repeats::{fold_repeats, list_repeats};
+use crate::terminal::printable;
 
 /// Finding a place takes a pass over its file.
 const MOST_SHOWN: usize = 200;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use crate::diagnostic::Diagnostic;
+use super::Diagnostic;
 
 /// Up to this many like errors are each shown in full.
 const FEW: usize = 3;
