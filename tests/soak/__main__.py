@@ -17,10 +17,10 @@ from .rig import Times
 def main() -> int:
     parser = argparse.ArgumentParser(prog="soak", description=__doc__)
     parser.add_argument("--binary", type=Path, default=lab.ROOT / "target/debug/stackfleet")
-    for name, default in {"rounds": 200, "kills": 500, "faults": 5000, "seed": 1, "lanes": 12}.items():
+    for name, default in {"rounds": 200, "kills": 500, "faults": 5000, "seed": 1, "lanes": 17}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument("--request-timeout", type=int, default=6, help="seconds; a healthy call must take less")
-    parser.add_argument("--settle-time", type=int, default=9, help="seconds; must exceed the timeout")
+    parser.add_argument("--request-timeout", type=int, default=8, help="seconds; a healthy call must take less")
+    parser.add_argument("--settle-time", type=int, default=16, help="seconds; must exceed the timeout")
     options = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="soak-"))
     terms = Terms(options.binary.resolve(), folder, Times(options.request_timeout, options.settle_time, read_lag=1))
@@ -42,6 +42,8 @@ def main() -> int:
         while running or wants_more():
             while len(running) < options.lanes and wants_more():
                 running.add(lanes.submit(live, next(seeds), terms))
+                # First applies that all start at once would overload a small lab.
+                time.sleep(3)
             ended, running = wait(running, return_when=FIRST_COMPLETED)
             for tally in (each.result() for each in ended):
                 total += tally

@@ -110,7 +110,10 @@ fn approve(args: &RunArgs, session: &Session, job: &Job, plan: &Plan, consent: &
     match std::io::stdin().lock().lines().next().transpose()? {
         Some(answer) if answer.trim() == "yes" => Ok(()),
         Some(_) => bail!("cancelled; nothing was changed"),
-        None => bail!("nothing was changed: there is nobody to ask; use --auto-approve"),
+        None => {
+            anstream::eprintln!();
+            bail!("nothing was changed: there is nobody to ask; use --auto-approve")
+        }
     }
 }
 

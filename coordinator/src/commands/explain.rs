@@ -59,6 +59,10 @@ fn find(given: &str) -> anyhow::Result<KindRef> {
 
     let own = kinds::all().iter().flat_map(|kind| sections(kind).chain([kind.name]));
     let names = own.map(str::to_owned).chain(hcl::type_names()).collect_vec();
+    let containing = kinds::all().iter().filter(|kind| kind.name.split('_').any(|word| word == name)).collect_vec();
+    if !containing.is_empty() {
+        bail!("no kind is named `{name}`; try {}", containing.iter().map(|kind| format!("`{}`", kind.name)).join(", "));
+    }
     let nearest = Diagnostic::new(None, "").suggest(&name, names.iter().map(String::as_str)).help;
     bail!(
         "there is no kind, section or Terraform type `{}`; {}`stackfleet explain` lists the kinds",

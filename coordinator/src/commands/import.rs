@@ -36,7 +36,14 @@ pub async fn import(args: &ImportArgs, settings: &Settings) -> anyhow::Result<Ex
 }
 
 async fn cloud(args: &ImportArgs, settings: &Settings) -> anyhow::Result<Exit> {
-    let origin = new_config(&args.config.path)?;
+    let path = &args.config.path;
+    let state = if path.is_file() { path.clone() } else { path.join("terraform.tfstate") };
+    ensure!(
+        !state.is_file() || state.extension().is_none_or(|ending| ending != "tfstate"),
+        "to take over what Terraform manages, run `stackfleet import --tfstate {}` in the folder of its .tf files",
+        state.display()
+    );
+    let origin = new_config(path)?;
     let mut job = Job { config: Config::saved(origin.clone(), Desired::default()), options: Options::default() };
     holding(settings, &origin, async |backend, ledger, writer| {
         ensure!(

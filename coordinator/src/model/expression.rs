@@ -1,14 +1,10 @@
 //! `{{ }}` expressions.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    net::IpAddr,
-    sync::LazyLock,
-};
+use std::{collections::HashSet, net::IpAddr, sync::LazyLock};
 
 use ipnet::IpNet;
 use minijinja::{
-    AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value,
+    AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value,
     machinery::{self, CodeGenerator, Token, tokenize},
     syntax::SyntaxConfig,
     value::{Serde, ValueKind},
@@ -17,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use stackfleet_schemas::Json;
 
 use super::limits::{self, Tally};
+use super::operands;
 
 /// Steps that one expression may take, where 64 bytes that it makes are a step too: enough for a loop over a hundred
 /// thousand servers.
@@ -59,6 +56,7 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
         )),
         false => minijinja::escape_formatter(output, state, value),
     });
+    operands::add_checks(&mut environment);
     environment.set_fuel(Some(FUEL));
     // Shell scripts are full of `${#`, so comments get delimiters that no script has.
     let syntax = SyntaxConfig::builder()
@@ -157,20 +155,21 @@ pub fn render_counting(
 
 /// The result, and the steps that it took.
 fn run(environment: &Environment<'_>, source: &str, scope: Value) -> Result<(Value, u64), Error> {
-    let steps = |state: &State<'_, '_>| state.fuel_levels().map_or(0, |(consumed, _)| consumed);
     let lone = source.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).filter(|inner| !inner.contains("{{"));
     // The dash of `{{- x }}` trims white space, and is no minus.
     let lone = lone.map(|inner| inner.strip_prefix("- ").unwrap_or(inner));
-    if let Some(Ok(expression)) = lone.map(machinery::parse_expr) {
-        let mut generator = CodeGenerator::new("expression", source);
-        generator.compile_expr(&expression);
-        let (instructions, blocks, mut unused) = (generator.finish().0, BTreeMap::new(), String::new());
-        let output = &mut machinery::make_string_output(&mut unused);
-        let (value, state) = machinery::eval(environment, &instructions, scope, &blocks, output, AutoEscape::None)?;
-        return Ok((value.unwrap_or_default(), steps(&state)));
+    let lone = lone.and_then(|inner| machinery::parse_expr(inner).ok());
+    let mut generator = CodeGenerator::new("expression", source);
+    match &lone {
+        Some(expression) => generator.compile_expr(expression),
+        None => generator.compile_stmt(&machinery::parse(source, "template", environment.syntax().clone())?),
     }
-    let rendered = environment.template_from_str(source)?.render_captured(scope)?;
-    Ok((rendered.output().into(), steps(rendered.state())))
+    let ((mut program, mut blocks), mut text) = (generator.finish(), String::new());
+    blocks.values_mut().chain([&mut program]).for_each(operands::guard);
+    let output = &mut machinery::make_string_output(&mut text);
+    let (value, state) = machinery::eval(environment, &program, scope, &blocks, output, AutoEscape::None)?;
+    let steps = state.fuel_levels().map_or(0, |(consumed, _)| consumed);
+    Ok((if lone.is_some() { value.unwrap_or_default() } else { text.into() }, steps))
 }
 
 /// A list may be lazy, or hold one list many times over, so a cheap result can be vast once it is written out.
@@ -251,6 +250,22 @@ mod tests {
         assert_eq!(evaluate("{{ n }}{{ n }} ${#x}\n"), Ok(json!("22 ${#x}\n")));
         assert_eq!(evaluate("{{- n }}"), Ok(json!(2)));
         assert!(evaluate("{{ missing }}").is_err());
+    }
+
+    #[test]
+    fn digits_in_text_are_never_taken_for_other_than_they_look() {
+        let evaluate =
+            |source: &str| Expression::Template(source.into()).evaluate(&json!({"a": "4", "b": "10", "w": "ab"}));
+        for doubtful in ["a * 2", "2 * a", "a > 8", "a == 4", "a + b", "a < b", "1 < a < 9", "a != 4.0"] {
+            for source in [format!("{{{{ {doubtful} }}}}"), format!("{{% if {doubtful} %}}yes{{% endif %}}")] {
+                assert!(evaluate(&source).unwrap_err().contains("`| int`"), "{source}");
+            }
+        }
+        let plain = "{{ [a | int * 2, a | int > 8, a == '4', a == b, a ~ b, w + a, w * 2, 1 < a | int < 9, w == 1] }}";
+        assert_eq!(evaluate(plain), Ok(json!([8, false, true, false, "410", "ab4", "abab", true, false])));
+        let nested =
+            "{% macro twice(x) %}{{ x + x }}{% endmacro %}{% for i in range(3) if i > 0 %}{{ twice(i) }}{% endfor %}";
+        assert_eq!(evaluate(nested), Ok(json!("24")));
     }
 
     #[test]

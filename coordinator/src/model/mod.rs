@@ -2,6 +2,7 @@
 
 pub mod expression;
 pub mod limits;
+mod operands;
 mod search;
 mod small_map;
 mod term;

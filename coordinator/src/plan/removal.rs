@@ -150,7 +150,10 @@ pub fn all<'a>(view: &View<'a>, decisions: &Decisions<'a>) -> Removals<'a> {
         {
             let message = format!("this is `{}`, which this plan deletes", removals.list[position].address);
             view.fail(
-                decision.resource.error("", message).help("refer to it by its key, or keep it with `existing: true`"),
+                decision
+                    .resource
+                    .error("", message)
+                    .help("drop this reference, or keep the object: declare it, with `existing: true` to give it up"),
             );
         } else if let Some(renamed) = renamed_away(decisions, decision) {
             let error = decision.resource.error("", format!("this is `{renamed}`, which this plan renames"));
