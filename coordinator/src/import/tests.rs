@@ -76,7 +76,8 @@ proptest! {
             "network": numbered("n", &|_, name| json!({"name": name, "tags": [name]})),
             "subnet": numbered("s", &|at, name| json!({"name": name, "network": format!("n{}", at / 2), "cidr": format!("10.{at}.0.0/16")})),
             "port": numbered("p", &|at, name| json!({"name": name, "network": "n0", "fixed_ips": [{"subnet": format!("s{at}")}]})),
-            "volume": numbered("v", &|_, name| json!({"name": name, "size": 1, "metadata": {name: name}})),
+            // Cinder has no name with a space at either end.
+            "volume": numbered("v", &|_, name| json!({"name": format!("v{name}v"), "size": 1, "metadata": {name: name}})),
         });
         let draft = draft(&objects, &Filter::default());
         let resources = loaded(&draft).desired.resources;
