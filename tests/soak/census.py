@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from harness import lab
@@ -55,9 +56,16 @@ class Census:
         return faults + [f"orphan in {collection}: {text}" for collection, text in orphans]
 
     def _list(self) -> Found:
-        listed = {collection: self.cloud.all(collection) for collection in LISTED}
+        listed = {collection: self._all(collection) for collection in LISTED}
         listed["keypairs"] = [each["keypair"] for each in listed["keypairs"]]
         return listed
+
+    def _all(self, collection: str) -> list[Any]:
+        # A list can fail while another stack deletes one of its rows.
+        for _ in range(3):
+            with suppress(lab.ApiError):
+                return self.cloud.all(collection)
+        return self.cloud.all(collection)
 
     def _own(self, listed: Found) -> Found:
         for each in (each for objects in listed.values() for each in objects):

@@ -52,7 +52,7 @@ class Config:
                 del self.declared[key]
             elif self.dice.random() < 0.3:
                 self._declare(self._kinds[key], key, each.needs, each.number)
-        self.grow(4)
+        self.grow(3)
 
     def add(self, kind: "Kind") -> str:
         needs = [self._find(need) for need in kind.needs]

@@ -22,7 +22,7 @@ PAGED = re.compile(
 )
 PAGE = b"<html><body><h1>%d</h1>The server is having a bad day.</body></html>"
 # Chances in a thousand. A held call costs a timeout, so it is rare.
-ON_ANY_CALL = {"latency": 30, "401": 15, "429": 15, "5xx": 15, "html": 10, "cut off": 15, "dropped": 10}
+ON_ANY_CALL = {"latency": 50, "401": 15, "429": 30, "5xx": 25, "html": 10, "cut off": 20, "dropped": 10}
 ON_A_READ = {**ON_ANY_CALL, "held": 1, "small pages": 100}
 ON_A_WRITE = {**ON_ANY_CALL, "dropped": 40, "held": 10, "409": 10, "5xx after effect": 30}
 # Of the reads that a recent write makes a difference to.

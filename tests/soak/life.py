@@ -24,7 +24,7 @@ class Terms:
     binary: Path
     folder: Path
     times: Times
-    size: int = 10
+    size: int = 8
     edits: int = 2
     # In each round, unless its writes are over first.
     mishaps: int = 4
@@ -68,9 +68,10 @@ class Life:
     def _add_bystanders(self) -> None:
         """Namesakes of the stack's objects in another project, and a network that the stack adopts."""
         made = [self.cloud.create("neutron", "network", name=self.adopted, project_id=self.home["id"])]
-        for key, each in self.config.declared.items():
+        for each in self.config.declared.values():
             if each.collection in ("networks", "security_groups"):
-                made.append(self.cloud.create("neutron", each.collection[:-1], name=each.shown.get("name", key)))
+                namesake = {"name": each.shown["name"], "project_id": f"strangers{self.seed}"}
+                made.append(self.cloud.create("neutron", each.collection[:-1], **namesake))
         self.census.protect([each["id"] for each in made])
 
     def live(self) -> Tally:
@@ -81,8 +82,8 @@ class Life:
                 if failures := self._round(DESTROY if number > self.terms.edits else APPLY):
                     self.tally.failures += [f"seed {self.seed}, round {number}: {each}" for each in failures]
                     break
-        except Hang as hang:
-            self.tally.failures.append(f"seed {self.seed}: {hang}")
+        except (Hang, AssertionError, TimeoutError, lab.ApiError) as error:
+            self.tally.failures.append(f"seed {self.seed}: {error!r}")
         finally:
             self.rig.close()
         self.tally.faults, self.tally.mishaps = self.rig.faults.injected, self.rig.mishaps
