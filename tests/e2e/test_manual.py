@@ -44,7 +44,7 @@ def validate_yaml(text, folder):
     (folder / "surroundings.yaml").write_text(yaml.safe_dump(missing))
     for name in re.findall(r"!(?:file|template|csv) ([\w./-]+)", text):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text("name\nphysics\n")
+        (folder / name).write_text("name,user,group\nphysics,ann,physics\n")
     unset = [f"--var={name}=given" for name, value in document.get("vars", {}).items() if value == ""]
     result = run("validate", *unset, folder=folder, **dict.fromkeys(re.findall(r"!env (\w+)", text), "given"))
     assert result.returncode == 0, f"{text}\n{result.stderr}"

@@ -23,8 +23,9 @@ def test_an_id_missing_from_a_list_is_confirmed_before_anything_is_created(stack
     proxy.on(r"GET /neutron/v2.0/networks\?", lambda call: call.forward().with_json({"networks": []}))
     assert stack.plan().actions == {}
     for behaviour in (lambda call: refusal(403), lambda call: Reply(404, b"<h1>No such backend</h1>")):
-        proxy.on("GET /neutron/v2.0/networks/", behaviour, times=1)
+        rule = proxy.on("GET /neutron/v2.0/networks/", behaviour)
         assert "cannot read networks" in stack.refused()
+        rule.remaining = 0
 
 
 @pytest.mark.both_modes
