@@ -84,12 +84,20 @@ class Subject:
             wait_until(lambda: self.showing({"provision_state": "available"}))
 
 
+@pytest.fixture(scope="session")
+def empty_census():
+    with lab.emptied():
+        return lab.Cloud().census()
+
+
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.kind)
-def test_a_kinds_life(scenario, request, cloud, proxy):
+def test_a_kinds_life(scenario, request, empty_census, cloud, proxy):
+    before = empty_census
     if scenario.listed[0] == "resmgr":
         request.getfixturevalue("resmgr").convergence = 0
+        before = cloud.census()
     new_stack = request.getfixturevalue("new_stack")
-    before, subject, entry = cloud.census(), Subject(scenario, cloud), scenario.entry
+    subject, entry = Subject(scenario, cloud), scenario.entry
     stack, heir = new_stack(), new_stack()
     for each in (stack, heir):
         (each.folder / "disk.raw").write_bytes(bytes(4096))

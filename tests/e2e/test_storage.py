@@ -1,8 +1,9 @@
 """Volumes and images."""
 
 import hashlib
-import os
 import threading
+import time
+from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -177,11 +178,14 @@ class TestALargeImage:
             disk.truncate(size)
         stack.write(image(local_file_path="disk"))
         process = stack.start("apply", "--auto-approve")
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0, process.communicate()
-        peaks = {"coordinator": usage.ru_maxrss / 1024} | {
-            name: peak_megabytes(each.pid) for name, each in (fleet.processes if fleet else {}).items()
-        }
+        # Its peak at exit would count the pytest that it was forked from.
+        peaks = {}
+        while process.poll() is None:
+            with suppress(ValueError):
+                peaks["coordinator"] = peak_megabytes(process.pid)
+            time.sleep(0.1)
+        assert (process.returncode, list(peaks)) == (0, ["coordinator"]), process.communicate()
+        peaks |= {name: peak_megabytes(each.pid) for name, each in (fleet.processes if fleet else {}).items()}
         assert cloud.one("images", "i", status="active")["size"] == size
         stack.assert_converged()
         stack.destroy()
