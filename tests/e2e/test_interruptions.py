@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import signal
+import subprocess
 import threading
 import time
 
@@ -240,6 +241,17 @@ def test_a_task_delivered_twice_or_after_its_run_makes_one_object(stack, cloud, 
     publish(fleet, subject, msgpack.packb(task | {"id": "late"}))
     stack.assert_converged()
     assert (process.returncode, cloud.names("networks")) == (0, ["n", "public"])
+
+
+def test_a_slow_task_is_not_taken_for_lost_when_a_later_one_has_ended(stack, cloud, proxy):
+    slow = Gate(proxy, CREATE, before=True)
+    process = start_apply(stack, slow, "{networks: {n: {}}, projects: {p: {}}, routers: {r: {project: p}}}")
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(11)
+    slow.opened.set()
+    process.communicate()
+    assert (process.returncode, cloud.names("networks"), cloud.names("routers")) == (0, ["n", "public"], ["r"])
+    stack.assert_converged()
 
 
 def test_a_create_that_was_reported_as_failed_is_not_sent_by_a_later_delivery(stack, cloud, proxy, fleet):

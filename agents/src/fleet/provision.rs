@@ -135,9 +135,12 @@ impl Nats {
     /// Whether any task on the subject `tasks` waits or runs. That the stream has one proves nothing: a server that
     /// was killed brings back tasks that were acknowledged, and never delivers or removes them.
     pub async fn has_open_tasks(&self, tasks: &str) -> anyhow::Result<bool> {
-        let Some(newest) = self.last(subject::TASK_STREAM, tasks).await? else { return Ok(false) };
-        let queue = self.queue_info(&subject::consumer_of_task(tasks)).await?;
-        Ok(queue.is_none_or(|queue| depth(&queue) > 0 && newest.sequence > queue.ack_floor.stream_sequence))
+        let acknowledged = match self.queue_info(&subject::consumer_of_task(tasks)).await? {
+            Some(queue) if depth(&queue) == 0 => return Ok(false),
+            queue => queue.map_or(0, |queue| queue.ack_floor.stream_sequence),
+        };
+        // Not the subject's last message: once that one is gone, nats-server 2.9 denies having the earlier ones.
+        Ok(self.next(subject::TASK_STREAM, tasks, acknowledged + 1).await?.is_some())
     }
 
     /// A queue is made last, so one of our protocol means that everything else is there.
