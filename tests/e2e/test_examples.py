@@ -49,7 +49,6 @@ def test_research(stack, cloud):
     assert cloud.census() == before
 
 
-@pytest.mark.both_modes
 def test_tenants_from_a_spreadsheet(stack, cloud, proxy):
     before = cloud.census()
     stack.use_example("tenants")

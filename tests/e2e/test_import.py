@@ -102,6 +102,8 @@ def portrait(cloud):
             described = value.get("description") or ""
             return kept if described.startswith("Managed by") or not described else {**kept, "description": described}
         if isinstance(value, list):
+            # Nova learns of a floating IP a moment after Neutron, whose own list is compared.
+            value = [each for each in value if not lab.contains(each, {"OS-EXT-IPS:type": "floating"})]
             return sorted(map(plain, value), key=lambda each: json.dumps(each, sort_keys=True))
         return names.get(value, value)
 

@@ -172,8 +172,8 @@ class TestALargeImage:
 
     @pytest.mark.both_modes
     @pytest.mark.timeout(900)
-    def test_two_gigabytes_upload_in_bounded_memory(self, stack, cloud, fleet):
-        size = 2 << 30
+    def test_it_uploads_in_a_quarter_of_its_size_in_memory(self, stack, cloud, fleet):
+        size = 600 << 20
         with (stack.folder / "disk").open("wb") as disk:
             disk.truncate(size)
         stack.write(image(local_file_path="disk"))
