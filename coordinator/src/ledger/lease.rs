@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use async_nats::jetstream::kv::{self, CreateErrorKind, Operation, UpdateErrorKind};
 use stackfleet_agents::fleet::{HEARTBEAT, Lease, Nats};
 use stackfleet_schemas::{message, subject};
@@ -33,7 +33,13 @@ impl HeldLease {
         let epoch = acquire(&bucket, &key, stack, &holder, time).await?;
         let value = message::encode(&Lease { holder, epoch })?;
         let (renewal, renewed) = watch::channel(Instant::now());
-        let revision = bucket.update(&key, value.clone().into(), epoch).await.context("cannot take the lease")?;
+        let revision = match bucket.update(&key, value.clone().into(), epoch).await {
+            Err(error) if error.kind() == UpdateErrorKind::WrongLastRevision => bail!(
+                "NATS has lost the lease that it stored a moment ago; run again in {} s, and if that fails too, restart nats-server",
+                time.as_secs()
+            ),
+            updated => updated.context("cannot take the lease")?,
+        };
 
         let (lost, stop) = (CancellationToken::new(), CancellationToken::new());
         let keeper =
