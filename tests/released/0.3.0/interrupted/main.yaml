@@ -1,0 +1,1 @@
+{stack: interrupted, networks: {marked: }, groups: {unmarked: Has a description}}

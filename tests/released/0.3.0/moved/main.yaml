@@ -1,0 +1,1 @@
+{stack: moved, groups: {moved: }}
