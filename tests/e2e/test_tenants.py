@@ -24,7 +24,7 @@ def test_many_tenants_apply_plan_empty_and_leave_nothing(stack, cloud, proxy, te
     for noun in ("project", "group", "network", "router", "security group"):
         found = [row["Name"] for row in listed(*noun.split(), "list") if row["Name"] in names]
         assert sorted(found) == sorted(names), noun
-    assert [row["Name"] for row in listed("user", "list", "--group", "t7")].count("t7-u4") == 1
+    assert [row["Name"] for row in listed("user", "list", "--group", "t3")].count("t3-u4") == 1
     for name in names:
         project = cloud.one("projects", name)["id"]
         router, network = cloud.one("routers", name), cloud.one("networks", name)
