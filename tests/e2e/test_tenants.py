@@ -12,7 +12,7 @@ def listed(*command):
     return json.loads(openstack(*command, "-f", "json"))
 
 
-@pytest.mark.parametrize(("mode", "tenants"), [("fleet", 30), ("in_process", 4)])
+@pytest.mark.parametrize(("mode", "tenants"), [("fleet", 30), ("in_process", 10)])
 @pytest.mark.timeout(600)
 def test_many_tenants_apply_plan_empty_and_leave_nothing(stack, cloud, proxy, tenants):
     before, resources = cloud.census(), 32 * tenants + 20
