@@ -213,7 +213,7 @@ impl Worker {
                     .as_ref()
                     .ok_or_else(|| Error::other("this agent has no `seal_key_file` to open a secret with"))?;
                 let secret = key.open(sealed).map_err(|error| Error::other(error.to_string()))?;
-                fields.insert(name.clone(), secret.expose().clone());
+                fields.insert(name.into(), secret.expose().clone());
             }
             Ok(fields)
         };
@@ -283,5 +283,5 @@ async fn update_again(at: &Endpoint<'_>, planned: &Object, changes: &Fields) -> 
 
 /// Services quote what they refuse.
 fn redact(message: &str, item: &Item, fields: &Fields) -> String {
-    secret::redact(message, item.secrets.keys().filter_map(|name| fields.get(name)))
+    secret::redact(message, item.secrets.keys().filter_map(|name| fields.get(name.as_str())))
 }

@@ -1,10 +1,16 @@
 //! What the agents have told us so far, and what they were asked.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
+use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use stackfleet_schemas::{
     Api, KindRef, Microversion, Object,
     message::{Caller, Finding, Footing, Place, Question, Usage},
+};
+use std::{
+    borrow::Borrow,
+    hash::{Hash, Hasher},
 };
 
 /// The cloud that a run works on.
@@ -42,10 +48,33 @@ pub struct Observed {
 #[derive(Default)]
 struct Region {
     answered: HashSet<Question>,
-    objects: HashMap<KindRef, BTreeMap<String, Object>>,
+    objects: HashMap<KindRef, HashSet<Identified>>,
     newest: HashMap<Api, Microversion>,
     usage: HashMap<(KindRef, Option<String>), Usage>,
 }
+
+/// An object that a set finds by its ID.
+struct Identified(Object);
+
+impl Borrow<str> for Identified {
+    fn borrow(&self) -> &str {
+        &self.0.id
+    }
+}
+
+impl Hash for Identified {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.id.hash(state);
+    }
+}
+
+impl PartialEq for Identified {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.id == other.0.id
+    }
+}
+
+impl Eq for Identified {}
 
 impl Observed {
     /// `findings` must be the whole answer to `questions`: what is not among them is taken to be absent.
@@ -55,7 +84,7 @@ impl Observed {
         for finding in findings {
             match finding {
                 Finding::Object(kind, object) => {
-                    drop(region.objects.entry(kind).or_default().insert(object.id.clone(), object))
+                    drop(region.objects.entry(kind).or_default().replace(Identified(object)))
                 }
                 Finding::NewestMicroversion(api, newest) => drop(region.newest.insert(api, newest)),
                 Finding::Usage(kind, project, usage) => drop(region.usage.insert((kind, project), usage)),
@@ -70,11 +99,13 @@ impl Observed {
     }
 
     pub fn object(&self, kind: KindRef, region: &str, id: &str) -> Option<&Object> {
-        self.regions.get(region)?.objects.get(kind)?.get(id)
+        self.regions.get(region)?.objects.get(kind)?.get(id).map(|found| &found.0)
     }
 
+    /// In the order of their IDs.
     pub fn objects(&self, kind: KindRef, region: &str) -> impl Iterator<Item = &Object> + use<'_> {
-        self.regions.get(region).and_then(|region| region.objects.get(kind)).into_iter().flat_map(BTreeMap::values)
+        let found = self.regions.get(region).and_then(|region| region.objects.get(kind)).into_iter().flatten();
+        found.map(|found| &found.0).sorted_unstable_by_key(|object| &object.id)
     }
 
     /// A limit, and how much of it is used.

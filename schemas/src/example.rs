@@ -16,7 +16,8 @@ pub fn config(kind: &Kind) -> Option<Json> {
 fn placed(kind: &Kind, extra: Fields) -> Option<Json> {
     let Placement { parent, section, shape, .. } = kind.placements.first()?;
     let mut entry = required(&kind.fields);
-    entry.extend(kind.example.as_object().cloned().unwrap_or_default().into_iter().chain(extra));
+    entry.extend(kind.example.as_object().cloned().unwrap_or_default());
+    entry.extend(extra);
     if let Some((_, link)) = parent {
         entry.remove(*link);
     }

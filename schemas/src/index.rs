@@ -1,16 +1,15 @@
 //! Finding objects by their values without comparing every pair.
 
-use std::collections::HashMap;
-
+use hashbrown::HashMap;
 use itertools::Itertools;
 
-use crate::{Fields, Json, KindRef, Object, types::Type};
+use crate::{Fields, Json, KindRef, Name, Object, types::Type};
 
 pub struct Index<'a> {
     kind: KindRef,
     objects: Vec<&'a Object>,
     /// Built on demand, one for each set of fields that is searched by.
-    tables: HashMap<Vec<String>, HashMap<Vec<Json>, Vec<&'a Object>>>,
+    tables: HashMap<Vec<Name>, HashMap<Vec<Json>, Vec<&'a Object>>>,
 }
 
 impl<'a> Index<'a> {

@@ -13,6 +13,7 @@ mod object;
 pub mod reference;
 pub mod secret;
 pub mod service;
+mod small_map;
 pub mod subject;
 pub mod types;
 
@@ -22,12 +23,37 @@ pub use kind::{Kind, KindRef};
 pub use object::Object;
 pub use serde_json::{Value as Json, json};
 pub use service::{Agent, Api, Microversion};
+pub use small_map::SmallMap;
+
+/// A field's name. It takes no allocation of its own.
+pub type Name = compact_str::CompactString;
 
 /// Known values by field name.
-pub type Fields = serde_json::Map<String, Json>;
+pub type Fields = SmallMap<Name, Json>;
+
+/// The entries of a JSON object.
+pub type JsonMap = serde_json::Map<String, Json>;
+
+impl From<JsonMap> for Fields {
+    fn from(entries: JsonMap) -> Self {
+        entries.into_iter().collect()
+    }
+}
+
+impl From<Fields> for JsonMap {
+    fn from(fields: Fields) -> Self {
+        fields.into_iter().map(|(name, value)| (name.into(), value)).collect()
+    }
+}
+
+impl From<Fields> for Json {
+    fn from(fields: Fields) -> Self {
+        Self::Object(fields.into())
+    }
+}
 
 /// Builds [`Fields`] from pairs.
-pub fn fields<K: Into<String>, V: Into<Json>>(pairs: impl IntoIterator<Item = (K, V)>) -> Fields {
+pub fn fields<K: Into<Name>, V: Into<Json>>(pairs: impl IntoIterator<Item = (K, V)>) -> Fields {
     pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
 }
 

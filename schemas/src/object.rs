@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fields, Json};
+use crate::{Fields, Json, JsonMap};
 
 /// Its fields have the config's names. One that only links others has their IDs, joined with `/`, as its own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,15 +31,15 @@ impl Object {
     }
 
     /// A map field with `changes` applied; null removes a key.
-    pub fn merged(&self, field: &str, changes: &Fields) -> Json {
+    pub fn merged(&self, field: &str, changes: &JsonMap) -> Json {
         let mut merged = self.get(field).as_object().cloned().unwrap_or_default();
         merged.extend(changes.clone());
         merged.retain(|_, value| !value.is_null());
         merged.into()
     }
 
-    pub fn merge(&mut self, field: &str, changes: &Fields) {
-        self.fields.insert(field.to_owned(), self.merged(field, changes));
+    pub fn merge(&mut self, field: &str, changes: &JsonMap) {
+        self.fields.insert(field.into(), self.merged(field, changes));
     }
 
     /// Empty where the field holds no text.

@@ -121,7 +121,7 @@ async fn deploy(at: &Endpoint<'_>, walk: &mut Walk<'_>, declared: &Fields) -> Re
             (arguments[key], needed) = (part, since);
         }
     }
-    let patch = patch::entries("/instance_info", &instance_info(declared), &Json::Null);
+    let patch = patch::entries("/instance_info", &instance_info(declared).into(), &Json::Null);
     if !patch.is_empty() {
         at.service.send(Request::patch(at.path_of(&walk.node.id)).json(patch.into())).await?;
     }

@@ -1,6 +1,6 @@
 //! What inspection found on a node, from Ironic's inventory or from Inspector.
 
-use stackfleet_schemas::{Api, Fields, Json, Microversion, fields, items, json};
+use stackfleet_schemas::{Api, Fields, Json, JsonMap, Microversion, fields, items, json};
 
 use super::{
     machine::{self, Target},
@@ -15,7 +15,7 @@ use crate::{
 const NOTE: &str = "stackfleet_inspected";
 
 /// The summary on `node`, unless the node has been inspected since.
-pub fn noted(node: &Fields) -> Option<&Fields> {
+pub fn noted(node: &Fields) -> Option<&JsonMap> {
     let note = &node.get("extra")?[NOTE];
     note["found"].as_object().filter(|_| Some(&note["at"]) == node.get("inspection_finished_at"))
 }

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
-use stackfleet_schemas::{Fields, Json, Object, kinds::ironic::LEFT_IN_MAINTENANCE};
+use stackfleet_schemas::{Fields, Json, JsonMap, Name, Object, kinds::ironic::LEFT_IN_MAINTENANCE};
 
 use super::{
     cleaning, introspection,
@@ -22,7 +22,8 @@ pub struct Node;
 #[async_trait]
 impl Driver for Node {
     fn received(&self, wire: &mut Json) {
-        let Some(node) = wire.as_object_mut() else { return };
+        let Some(shown) = wire.as_object_mut() else { return };
+        let node = &Fields::from(shown.clone());
         let state = text(node, "provision_state").to_owned();
         let available = machine::is_deployed(&state) || state == "available";
         let is_stranded = text(node, "maintenance_reason") == ports::MAINTENANCE_REASON;
@@ -44,8 +45,8 @@ impl Driver for Node {
         ]);
         derived.extend(cleaning::applied(node));
         derived.extend(introspection::noted(node).cloned().unwrap_or_default());
-        node.extend(derived);
-        if let Some(Json::Object(extra)) = node.get_mut("extra") {
+        shown.extend(JsonMap::from(derived));
+        if let Some(Json::Object(extra)) = shown.get_mut("extra") {
             extra.retain(|key, _| !key.starts_with("stackfleet_"));
         }
         let hints = wire::take(&mut wire["properties"], "root_device");
@@ -132,7 +133,7 @@ async fn advance(walk: &mut Walk<'_>, changes: &Fields) -> Result<()> {
         introspection::inspect(walk).await?;
     }
     let applied = cleaning::applied(&walk.node.fields);
-    let is_due = |(name, value): &(String, Json)| {
+    let is_due = |(name, value): &(Name, Json)| {
         // Becoming available is an automated cleaning in itself.
         cleaning::FIELDS.contains(&name.as_str())
             && applied.get(name) != Some(value)

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use itertools::Itertools;
-use stackfleet_schemas::{Fields, Json, Object, field::Fallback, fields, json, kinds::ironic::is_inline_port};
+use stackfleet_schemas::{Fields, Json, Name, Object, field::Fallback, fields, json, kinds::ironic::is_inline_port};
 
 use super::walk::Walk;
 use crate::{
@@ -79,7 +79,7 @@ pub async fn end_maintenance(walk: &Walk<'_>) -> Result<()> {
 
 fn changes_to(at: &Endpoint<'_>, port: &Object, wanted: &Fields) -> Fields {
     let change =
-        |(name, value): (&String, &Json)| Some((name.clone(), at.kind.field(name)?.difference(value, port.get(name))?));
+        |(name, value): (&Name, &Json)| Some((name.clone(), at.kind.field(name)?.difference(value, port.get(name))?));
     wanted.iter().filter_map(change).collect()
 }
 
@@ -127,7 +127,7 @@ pub async fn update_inline(walk: &Walk<'_>, node: &Object, changes: &Fields) -> 
     }
     for mut port in added.into_iter().filter_map(Json::as_object).cloned() {
         port.insert("node".into(), node.id.as_str().into());
-        Port.create(&ports, &port).await?;
+        Port.create(&ports, &port.into()).await?;
     }
     Ok(())
 }

@@ -16,7 +16,7 @@ const KEYS: &str = "uuid,name,owner,provision_state,provision_updated_at,power_s
 /// Those keys of each node, under Ironic's own names. The whole node costs Ironic several times as much.
 pub async fn glance_at(nodes: &Endpoint<'_>, ids: &[&str]) -> Result<Vec<Object>> {
     let wires = if ids.len() > read::FEW {
-        nodes.fetch_list(&format!("nodes?fields={KEYS}"), "nodes").await?.to_vec()
+        nodes.fetch_list(&format!("nodes?fields={KEYS}"), "nodes").await?
     } else {
         let get = |id| nodes.service.send_if_present(Request::get(format!("{}?fields={KEYS}", nodes.path_of(id))));
         futures::future::try_join_all(ids.iter().copied().map(get)).await?.into_iter().flatten().collect()
@@ -24,7 +24,7 @@ pub async fn glance_at(nodes: &Endpoint<'_>, ids: &[&str]) -> Result<Vec<Object>
     let object = |mut wire: Json| {
         let state = wire["provision_state"].clone();
         wire.as_object_mut()?.insert("status".into(), state);
-        Some(Object::new(wire["uuid"].as_str()?, wire.as_object()?.clone()))
+        Some(Object::new(wire["uuid"].as_str()?, wire.as_object()?.clone().into()))
     };
     Ok(wires.into_iter().filter_map(object).collect())
 }
@@ -52,7 +52,7 @@ impl<'a> Walk<'a> {
 
     /// The node as an object of `at`'s kind. Fields that a glance does not show have their defaults.
     pub fn seen_as(&self, at: &Endpoint<'_>) -> Result<Object> {
-        wire::decode(at, &self.node.fields.clone().into())
+        wire::decode(at, self.node.fields.clone().into())
     }
 
     pub fn state(&self) -> &str {
@@ -150,6 +150,7 @@ impl<'a> Walk<'a> {
 
     /// Sets or, for a null, removes keys of the node's `extra`, where we keep what Ironic does not.
     pub async fn note(&mut self, notes: &Fields) -> Result<()> {
+        let notes = &notes.clone().into();
         let patch = patch::entries("/extra", notes, self.node.get("extra"));
         if !patch.is_empty() {
             self.nodes.service.send(Request::patch(self.nodes.path_of(&self.node.id)).json(patch.into())).await?;

@@ -32,7 +32,7 @@ impl Driver for ClusterTemplate {
             Ok(matches.into_iter().exactly_one().ok().map(|object| object.id))
         }));
         let ids: std::collections::HashMap<_, _> = wanted.iter().cloned().zip(found.await?).collect();
-        for (name, value) in templates.iter_mut().flat_map(|template| &mut template.fields) {
+        for (name, value) in templates.iter_mut().flat_map(|template| template.fields.iter_mut()) {
             if let Some(field) = at.kind.field(name) {
                 *value = field.ty.map_targets(value, &|kind, name| ids.get(&(kind, name.to_owned()))?.clone());
             }

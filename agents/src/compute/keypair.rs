@@ -29,7 +29,7 @@ fn decode(at: &Endpoint<'_>, user: &str, reply: &Json) -> Result<Object> {
     let keypair = &reply["keypair"];
     let id = format!("{user}/{}", keypair["name"].as_str().unwrap_or_default());
     let wire = json!({"id": id, "user_id": user, "name": keypair["name"], "public_key": keypair["public_key"], "fingerprint": keypair["fingerprint"]});
-    wire::decode(at, &wire)
+    wire::decode(at, wire)
 }
 
 #[async_trait]

@@ -26,7 +26,7 @@ impl Driver for Access {
     /// For a public parent the service says 404, which reads as no members.
     async fn members(&self, at: &Endpoint<'_>, parent: &Object) -> Result<Vec<Json>> {
         let path = format!("{}/{}", member::parents(at)?.path_of(&parent.id), self.list.0);
-        Ok(at.fetch_list(&path, self.list.1).await?.to_vec())
+        at.fetch_list(&path, self.list.1).await
     }
 
     async fn create(&self, at: &Endpoint<'_>, fields: &Fields) -> Result<Object> {

@@ -53,7 +53,7 @@ async fn in_parents(at: &Endpoint<'_>, parents: Vec<Object>) -> Result<Vec<Objec
 pub async fn of(at: &Endpoint<'_>, parent: &Object) -> Result<Vec<Json>> {
     match at.kind.rest.inside {
         Some(field) => Ok(items(parent.get(field)).to_vec()),
-        None => Ok(at.fetch_list(&at.collection(&parent.id), at.kind.rest.envelope.1).await?.to_vec()),
+        None => at.fetch_list(&at.collection(&parent.id), at.kind.rest.envelope.1).await,
     }
 }
 
@@ -61,7 +61,7 @@ pub fn decode(at: &Endpoint<'_>, parent: &str, mut wire: Json) -> Result<Object>
     if let Some((wire, field)) = wire.as_object_mut().zip(at.kind.listed_by.and_then(|parent| at.kind.field(parent))) {
         wire.insert(field.wire.to_owned(), parent.into());
     }
-    wire::decode(at, &wire)
+    wire::decode(at, wire)
 }
 
 pub fn link_id(at: &Endpoint<'_>, fields: &Fields) -> String {

@@ -12,7 +12,10 @@ pub mod wire;
 use std::{collections::HashMap, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
-use stackfleet_schemas::{Agent, Api, Fields, Json, KindRef, Microversion, Object, json, kinds, message::Usage};
+use stackfleet_schemas::{
+    Agent, Api, Fields, Json, KindRef, Microversion, Object, json, kinds,
+    message::{self, Usage},
+};
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::{
@@ -108,7 +111,8 @@ impl Driver for Plain {}
 #[derive(Default)]
 pub struct Lists(Mutex<HashMap<String, Arc<SharedList>>>);
 
-type SharedList = OnceCell<Arc<[Json]>>;
+/// Encoded, which takes a fifth of the room.
+type SharedList = OnceCell<Vec<u8>>;
 
 /// A kind, in the service that holds it.
 #[derive(Clone, Copy)]
@@ -205,9 +209,8 @@ impl<'a> Endpoint<'a> {
         self.service.send(Request::post(format!("{}/action", self.path_of(id))).json(json!({name: arguments}))).await
     }
 
-    pub async fn fetch_list(&self, target: &str, key: &str) -> Result<Arc<[Json]>> {
-        let fetch = async || self.service.list(target, key).await.map(Arc::from);
-        let Some(lists) = self.lists else { return fetch().await };
+    pub async fn fetch_list(&self, target: &str, key: &str) -> Result<Vec<Json>> {
+        let Some(lists) = self.lists else { return self.service.list(target, key).await };
         let slot = lists
             .0
             .lock()
@@ -215,8 +218,15 @@ impl<'a> Endpoint<'a> {
             .entry(format!("{} {:?} {target}", self.service.api, self.service.project))
             .or_default()
             .clone();
-        slot.get_or_try_init(fetch).await.cloned()
+        let mut fetched = None;
+        let fetch = async || message::encode(fetched.insert(self.service.list(target, key).await?)).map_err(unkept);
+        let kept = slot.get_or_try_init(fetch).await?;
+        fetched.map_or_else(|| message::decode(kept).map_err(unkept), Ok)
     }
+}
+
+fn unkept(error: impl std::fmt::Display) -> Error {
+    Error::other(format!("cannot keep a list: {error}"))
 }
 
 /// The text of a field that the declaration requires.

@@ -1,6 +1,6 @@
 //! Changes as a JSON patch, which is how Ironic and Magnum take them.
 
-use stackfleet_schemas::{Fields, Json, Object, json, types::Type};
+use stackfleet_schemas::{Json, JsonMap, Object, json, types::Type};
 
 use super::Endpoint;
 
@@ -9,7 +9,7 @@ pub fn pointer(parent: &str, key: &str) -> String {
 }
 
 /// Sets `changes` in the mapping at `path`. A null removes its key, if the mapping, which is `now`, has it.
-pub fn entries(path: &str, changes: &Fields, now: &Json) -> Vec<Json> {
+pub fn entries(path: &str, changes: &JsonMap, now: &Json) -> Vec<Json> {
     let operation = |(key, value): (&String, &Json)| match value {
         Json::Null => now.get(key).map(|_| json!({"op": "remove", "path": pointer(path, key)})),
         value => Some(json!({"op": "add", "path": pointer(path, key), "value": value})),
@@ -18,7 +18,7 @@ pub fn entries(path: &str, changes: &Fields, now: &Json) -> Vec<Json> {
 }
 
 /// The patch that makes the changes in `body` to `current`.
-pub fn of(at: &Endpoint<'_>, body: &Fields, current: &Object) -> Vec<Json> {
+pub fn of(at: &Endpoint<'_>, body: &JsonMap, current: &Object) -> Vec<Json> {
     let operations = |(key, value): (&String, &Json)| {
         let map = at.kind.fields.iter().find(|field| field.wire == key && matches!(field.ty, Type::Map(_)));
         match (map, value) {

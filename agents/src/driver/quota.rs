@@ -67,15 +67,16 @@ impl Quota {
 
     fn decode(at: &Endpoint<'_>, project: &str, limits: Fields) -> Result<Object> {
         let per_type: Fields = limits.clone().into_iter().filter(|(key, _)| is_volume_type_limit(key)).collect();
-        let mut wire = Json::Object(limits);
+        let mut wire = Json::from(limits);
         (wire["id"], wire["project_id"], wire[PER_TYPE]) = (project.into(), project.into(), per_type.into());
-        wire::decode(at, &wire)
+        wire::decode(at, wire)
     }
 
     /// The quotas of the projects that have limits of their own, from a service that can list them.
     async fn customized(at: &Endpoint<'_>) -> Result<Vec<Object>> {
         let listed = at.fetch_list(at.kind.rest.path, at.kind.rest.envelope.1).await?;
-        let decode = |wire: &Json| Some(Self::decode(at, wire["project_id"].as_str()?, wire.as_object()?.clone()));
+        let decode =
+            |wire: &Json| Some(Self::decode(at, wire["project_id"].as_str()?, wire.as_object()?.clone().into()));
         listed.iter().filter_map(decode).collect()
     }
 
@@ -83,7 +84,10 @@ impl Quota {
         let per_type = fields.get(PER_TYPE).and_then(Json::as_object).into_iter().flatten();
         let plain = fields.iter().filter(|(name, _)| !matches!(name.as_str(), "project" | PER_TYPE));
         let on_wire = |name: &str| at.kind.field(name).map_or(name, |field| field.wire).to_owned();
-        plain.chain(per_type).map(|(name, limit)| (on_wire(name), limit.clone())).collect()
+        let limits = plain
+            .map(|(name, limit)| (name.as_str(), limit))
+            .chain(per_type.map(|(name, limit)| (name.as_str(), limit)));
+        limits.map(|(name, limit)| (on_wire(name), limit.clone())).collect()
     }
 
     /// Sends only `limits`, with the default in place of each null.
@@ -135,7 +139,7 @@ impl Driver for Quota {
             };
             return Ok(defaults
                 .into_iter()
-                .filter_map(|(name, limit)| Some((declared(name), (limit.as_i64()?, 0))))
+                .filter_map(|(name, limit)| Some((declared(name.into()), (limit.as_i64()?, 0))))
                 .collect());
         };
         let reply = at.service.send(Request::get(format!("{}{usage}", at.path_of(project)))).await?;

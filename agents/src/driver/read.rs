@@ -1,10 +1,10 @@
 //! Reading many objects with few calls, and a few objects without listing the whole cloud.
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
 
 use futures::future::try_join_all;
 use itertools::Itertools;
-use stackfleet_schemas::{Fields, Json, Object, index::Index, plain};
+use stackfleet_schemas::{Fields, Json, Name, Object, index::Index, plain};
 
 use super::{Endpoint, wire};
 use crate::openstack::{Error, Result, escape};
@@ -41,9 +41,10 @@ pub async fn matching(at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Vec<Obj
         listed => listed?,
     };
     listed.retain(|object| at.driver.exists(object));
-    let mut index = Index::new(at.kind, listed.iter());
-    let matched = patterns.iter().flat_map(|pattern| index.matching(pattern));
-    let mut matched: HashSet<String> = matched.map(|object| object.id.clone()).collect();
+    let mut matched: HashSet<String> = {
+        let mut index = Index::new(at.kind, listed.iter());
+        patterns.iter().flat_map(|pattern| index.matching(pattern)).map(|object| object.id.clone()).collect()
+    };
     listed.retain(|object| matched.remove(&object.id));
     Ok(listed)
 }
@@ -119,13 +120,13 @@ pub fn merged_filters(at: &Endpoint<'_>, patterns: &[&Fields]) -> Vec<String> {
     alike.into_values().flat_map(|group| merge(group.into_iter().map(|pattern| filters(at, pattern, &[])))).collect()
 }
 
-fn given(pattern: &Fields) -> impl Iterator<Item = (&String, &Json)> {
+fn given(pattern: &Fields) -> impl Iterator<Item = (&Name, &Json)> {
     pattern.iter().filter(|(_, value)| !value.is_null())
 }
 
 /// `key=value` for each value of `pattern`.
 pub fn filters(at: &Endpoint<'_>, pattern: &Fields, except: &[&str]) -> Vec<String> {
-    let filter = |(name, value): (&String, &Json)| {
+    let filter = |(name, value): (&Name, &Json)| {
         let field = at
             .kind
             .field(name)
@@ -158,11 +159,15 @@ fn merge(sets: impl Iterator<Item = Vec<String>>) -> Vec<String> {
 }
 
 pub async fn list_all(at: &Endpoint<'_>, queries: Vec<String>) -> Result<Vec<Object>> {
-    wire::decode_all(at, list_wire(at, queries).await?.iter().flat_map(|list| list.iter()))
+    list_decoding(at, queries, |list| wire::decode_all(at, list)).await
 }
 
-/// The kind's list under each of `queries`, as the service sent it.
-pub async fn list_wire(at: &Endpoint<'_>, queries: Vec<String>) -> Result<Vec<Arc<[Json]>>> {
+/// The kind's list under each of `queries`. Each goes through `decode` as it comes, since it is large as sent.
+pub async fn list_decoding(
+    at: &Endpoint<'_>,
+    queries: Vec<String>,
+    decode: impl Fn(Vec<Json>) -> Result<Vec<Object>> + Sync,
+) -> Result<Vec<Object>> {
     let rest = &at.kind.rest;
     let target = rest.list_path.unwrap_or(rest.path);
     let (path, fixed) = target.split_once('?').unwrap_or((target, ""));
@@ -170,9 +175,9 @@ pub async fn list_wire(at: &Endpoint<'_>, queries: Vec<String>) -> Result<Vec<Ar
     let everywhere = if at.service.client.is_admin().await? { rest.all_projects.unwrap_or_default() } else { "" };
     let lists = queries.iter().map(async |query| {
         let query = [fixed, everywhere, query, &keys].into_iter().filter(|part| !part.is_empty()).join("&");
-        at.fetch_list(format!("{path}?{query}").trim_end_matches('?'), rest.envelope.1).await
+        decode(at.fetch_list(format!("{path}?{query}").trim_end_matches('?'), rest.envelope.1).await?)
     });
-    try_join_all(lists).await
+    Ok(try_join_all(lists).await?.into_iter().flatten().collect())
 }
 
 /// Neutron spends most of a list on checking policy for each key that it returns.

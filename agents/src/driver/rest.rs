@@ -1,7 +1,7 @@
 //! The calls that most kinds share, one object at a time.
 
 use stackfleet_schemas::{
-    Api, Fields, Json, Object, items, json,
+    Api, Fields, Json, JsonMap, Object, items, json,
     service::{Absence, Update},
 };
 
@@ -21,7 +21,7 @@ pub fn unwrap(at: &Endpoint<'_>, reply: &Json, parent: &str) -> Result<Object> {
         "" => reply,
         key => &reply[key],
     };
-    if member::is_member(at) { member::decode(at, parent, wire.clone()) } else { wire::decode(at, wire) }
+    if member::is_member(at) { member::decode(at, parent, wire.clone()) } else { wire::decode(at, wire.clone()) }
 }
 
 pub async fn get(at: &Endpoint<'_>, id: &str) -> Result<Option<Object>> {
@@ -74,8 +74,8 @@ pub async fn create(at: &Endpoint<'_>, fields: &Fields) -> Result<Object> {
 pub async fn create_in_bulk(at: &Endpoint<'_>, batch: &[Fields]) -> Result<Vec<Object>> {
     let key = at.kind.rest.envelope.1;
     let bodies: Json = batch.iter().map(|fields| wire::encode(at, fields, None)).collect();
-    let reply = at.service.send(Request::post(at.kind.rest.path).json(json!({key: bodies}))).await?;
-    let made = wire::decode_all(at, items(&reply[key]))?;
+    let mut reply = at.service.send(Request::post(at.kind.rest.path).json(json!({key: bodies}))).await?;
+    let made = wire::decode_all(at, wire::take_items(&mut reply, key))?;
     let in_order = made.len() == batch.len()
         && made.iter().zip(batch).all(|(object, fields)| at.kind.matches(&at.kind.identity_of(fields), object));
     if in_order {
@@ -106,7 +106,7 @@ pub async fn update(at: &Endpoint<'_>, current: &Object, changes: &Fields) -> Re
                 updated.merge(name, entries);
             }
             whole => {
-                at.service.send(Request::put(path).json(json!({name: whole}))).await?;
+                at.service.send(Request::put(path).json(json!({name.as_str(): whole}))).await?;
                 updated.fields.insert(name.clone(), whole.clone());
             }
         }
@@ -114,7 +114,7 @@ pub async fn update(at: &Endpoint<'_>, current: &Object, changes: &Fields) -> Re
     Ok(updated)
 }
 
-async fn update_map(at: &Endpoint<'_>, path: &str, envelope: &str, entries: &Fields) -> Result<()> {
+async fn update_map(at: &Endpoint<'_>, path: &str, envelope: &str, entries: &JsonMap) -> Result<()> {
     let (removed, set): (Fields, Fields) = entries.clone().into_iter().partition(|(_, value)| value.is_null());
     for key in removed.keys() {
         at.service.send_if_present(Request::delete(format!("{path}/{}", escape(key)))).await?;

@@ -21,8 +21,7 @@ pub fn marked(at: &Endpoint<'_>, fields: &Fields, mark: Option<&str>) -> Fields 
     fields
 }
 
-pub fn decode(at: &Endpoint<'_>, wire: &Json) -> Result<Object> {
-    let mut wire = wire.clone();
+pub fn decode(at: &Endpoint<'_>, mut wire: Json) -> Result<Object> {
     if !wire.is_object() {
         return Err(Error::unreadable(format!("{} sent no {}", at.service.api, at.kind)));
     }
@@ -50,7 +49,7 @@ pub fn decode(at: &Endpoint<'_>, wire: &Json) -> Result<Object> {
     Ok(object)
 }
 
-pub fn decode_all<'w>(at: &Endpoint<'_>, wires: impl IntoIterator<Item = &'w Json>) -> Result<Vec<Object>> {
+pub fn decode_all(at: &Endpoint<'_>, wires: Vec<Json>) -> Result<Vec<Object>> {
     wires.into_iter().map(|wire| decode(at, wire)).collect()
 }
 
@@ -70,7 +69,7 @@ fn decode_fields(fields: &[Field], wire: &Json) -> Fields {
         if let Some(entries) = value.as_object_mut().filter(|_| field.secret_keys_in.is_some()) {
             entries.retain(|key, _| !names_a_secret(key));
         }
-        Some((field.name.to_owned(), value))
+        Some((field.name, value))
     });
     decoded.collect()
 }
@@ -102,7 +101,7 @@ pub fn encode(at: &Endpoint<'_>, fields: &Fields, current: Option<&Object>) -> J
 }
 
 fn encode_fields(fields: &[Field], values: &Fields) -> Json {
-    let mut wire = Json::Object(Fields::new());
+    let mut wire = Json::from(Fields::new());
     for field in fields.iter().filter(|field| !field.separate && field.mode != Mode::Option) {
         if let Some(value) = values.get(field.name) {
             *field.wire.split('/').fold(&mut wire, |parent, key| &mut parent[key]) = encode_value(&field.ty, value);
@@ -121,7 +120,7 @@ pub fn encode_value(ty: &Type, value: &Json) -> Json {
         (Type::List(item) | Type::Set(item), Json::Array(items)) => {
             items.iter().map(|each| encode_value(item, each)).collect()
         }
-        (Type::Record(fields), Json::Object(values)) => encode_fields(fields, values),
+        (Type::Record(fields), Json::Object(values)) => encode_fields(fields, &values.clone().into()),
         _ => value.clone(),
     }
 }
@@ -130,6 +129,11 @@ pub fn rename(wire: &mut Json, from: &str, to: &str) {
     if let Some(value) = take(wire, from) {
         wire[to] = value;
     }
+}
+
+/// Removes the list under `key`; anything else has no elements.
+pub fn take_items(wire: &mut Json, key: &str) -> Vec<Json> {
+    if let Some(Json::Array(items)) = take(wire, key) { items } else { Vec::new() }
 }
 
 /// Removes `key` from a JSON object.

@@ -2,8 +2,6 @@
 //!
 //! Reads ask the leader, and need no consumer, so that narrow roles can make them.
 
-use std::time::Duration;
-
 use anyhow::{Context, anyhow, ensure};
 use async_nats::{
     header::NATS_MESSAGE_ID,
@@ -27,13 +25,12 @@ impl Nats {
     where
         F: Future<Output = anyhow::Result<T>>,
     {
-        let patience: Duration =
-            if self.client.server_info().cluster.is_some() { CLUSTER_LEASE_TIME } else { 2 * HEARTBEAT };
+        let patience = || if self.client.server_info().cluster.is_some() { CLUSTER_LEASE_TIME } else { 2 * HEARTBEAT };
         let attempts = async {
             let mut retry = Retry::brisk();
             loop {
                 match attempt().await {
-                    Err(_) if retry.within(patience).await => {}
+                    Err(_) if retry.within(patience()).await => {}
                     result => return result,
                 }
             }

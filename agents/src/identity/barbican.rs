@@ -58,7 +58,7 @@ impl Driver for Barbican {
                     reply => {
                         let reply = reply?;
                         let value = wire::decode_value(&field.ty, reply.get(field.name).unwrap_or(&reply));
-                        object.fields.insert(field.name.to_owned(), value);
+                        object.fields.insert(field.name.into(), value);
                     }
                 }
             }
@@ -81,7 +81,7 @@ impl Driver for Barbican {
         }
         let reply = at.service.send(Request::post(at.kind.rest.path).json(body.clone())).await?;
         body[self.url] = reply[self.url].clone();
-        in_scope(at, wire::decode(at, &body)?).await
+        in_scope(at, wire::decode(at, body)?).await
     }
 
     async fn settle(&self, at: &Endpoint<'_>, object: &Object, _: &Fields) -> Result<Object> {

@@ -26,7 +26,7 @@ impl Driver for Application {
     }
 
     async fn list(&self, at: &Endpoint<'_>, _: &[&Fields]) -> Result<Vec<Object>> {
-        wire::decode_all(at, &*at.fetch_list(&collection(at).await?, at.kind.rest.envelope.1).await?)
+        wire::decode_all(at, at.fetch_list(&collection(at).await?, at.kind.rest.envelope.1).await?)
     }
 
     async fn list_ids(&self, at: &Endpoint<'_>, ids: &[&str]) -> Result<Vec<Object>> {

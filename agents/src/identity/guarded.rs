@@ -28,11 +28,11 @@ impl Guarded {
     async fn callers_own(&self, at: &Endpoint<'_>) -> Result<Vec<Object>> {
         let client = at.service.client;
         match self {
-            Self::Project => wire::decode_all(at, &*at.fetch_list("auth/projects", "projects").await?),
+            Self::Project => wire::decode_all(at, at.fetch_list("auth/projects", "projects").await?),
             Self::User => Ok(Vec::from_iter(rest::get(at, &client.caller().await?.user).await?)),
             Self::Role => {
                 let roles = client.roles().await?;
-                roles.iter().map(|(id, name)| wire::decode(at, &json!({"id": id, "name": name}))).collect()
+                roles.iter().map(|(id, name)| wire::decode(at, json!({"id": id, "name": name}))).collect()
             }
         }
     }

@@ -55,6 +55,6 @@ impl Driver for Forwarding {
         if member::of(at, address).await?.is_empty() {
             return Ok(Vec::new());
         }
-        Ok(at.fetch_list(&at.collection(&address.id), at.kind.rest.envelope.1).await?.to_vec())
+        at.fetch_list(&at.collection(&address.id), at.kind.rest.envelope.1).await
     }
 }

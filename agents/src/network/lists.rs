@@ -31,7 +31,7 @@ impl Driver for AddAndRemove {
             let list = at.kind.field(self.field).map(|field| wire::encode_value(&field.ty, &json!(elements)));
             let request = Request::put(format!("{}/{verb}_{}", at.path_of(&current.id), self.noun));
             at.service.send(request.json(json!({self.field: list}))).await?;
-            updated.fields.insert(self.field.to_owned(), changes[self.field].clone());
+            updated.fields.insert(self.field.into(), changes[self.field].clone());
         }
         if disabling { rest::update(at, &updated, &others).await } else { Ok(updated) }
     }

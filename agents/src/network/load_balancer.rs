@@ -62,7 +62,7 @@ impl Driver for LoadBalancer {
     async fn create(&self, at: &Endpoint<'_>, declared: &Fields) -> Result<Object> {
         let mut declared = declared.clone();
         if at.service.is_platform9().await? {
-            declared.entry("loadbalancer_provider").or_insert("ovn".into());
+            declared.set_default("loadbalancer_provider".into(), "ovn".into());
         }
         rest::create(at, &declared).await
     }

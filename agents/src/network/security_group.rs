@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use itertools::Itertools;
-use stackfleet_schemas::{Fields, Object, fields, items};
+use stackfleet_schemas::{Fields, Json, Object, fields};
 
 use crate::{
     driver::{Driver, Endpoint, read, rest, text, values, wire},
@@ -59,17 +59,17 @@ pub struct Rule;
 #[async_trait]
 impl Driver for Rule {
     async fn list(&self, at: &Endpoint<'_>, patterns: &[&Fields]) -> Result<Vec<Object>> {
-        let groups =
-            read::list_wire(&at.of_kind("security_group")?, read::any_of("id=", &values(patterns, "security_group")))
-                .await?;
-        let mut rules = Vec::new();
-        for group in groups.iter().flat_map(|list| list.iter()) {
-            for mut rule in wire::decode_all(at, items(&group["security_group_rules"]))? {
+        let rules_of = |mut group: Json| -> Result<Vec<Object>> {
+            let mut rules = wire::decode_all(at, wire::take_items(&mut group, "security_group_rules"))?;
+            for rule in &mut rules {
                 // Only the list of rules has this key, and only in newer releases.
                 rule.fields.insert("belongs_to_default_sg".into(), (group["name"] == "default").into());
-                rules.push(rule);
             }
-        }
+            Ok(rules)
+        };
+        let queries = read::any_of("id=", &values(patterns, "security_group"));
+        let decode = |groups: Vec<Json>| groups.into_iter().map(rules_of).flatten_ok().collect();
+        let mut rules = read::list_decoding(&at.of_kind("security_group")?, queries, decode).await?;
         let others = patterns.iter().copied().filter(|pattern| !pattern.contains_key("security_group")).collect_vec();
         rules.extend(read::list_matching(at, &others).await?);
         Ok(rules)

@@ -76,7 +76,7 @@ impl Driver for Image {
         }
         let request = Request::patch(at.path_of(&current.id))
             .header("content-type", "application/openstack-images-v2.1-json-patch");
-        wire::decode(at, &at.service.send(request.json(patch.into())).await?)
+        wire::decode(at, at.service.send(request.json(patch.into())).await?)
     }
 
     async fn delete(&self, at: &Endpoint<'_>, image: &Object, options: &Fields) -> Result<()> {

@@ -41,7 +41,7 @@ pub async fn fill(at: &Endpoint<'_>, image: &Object, declared: &Fields) -> Resul
     // A read that lags has no checksum yet, and must not pass for a match.
     let (stored, image) = loop {
         let stored = at.service.send_if_present(Request::get(at.path_of(&image.id))).await?;
-        match stored.map(|stored| wire::decode(at, &stored).map(|image| (stored, image))).transpose()? {
+        match stored.map(|stored| wire::decode(at, stored.clone()).map(|image| (stored, image))).transpose()? {
             Some((stored, image)) if !at.kind.is_pending(&image) => break (stored, image),
             _ => drop(wait::ready(at, &image.id).await?),
         }

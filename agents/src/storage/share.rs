@@ -113,9 +113,7 @@ impl Driver for Network {
             }
         }
         let mut network = rest::update(at, current, changes).await?;
-        network
-            .fields
-            .extend(changes.get_key_value("security_services").map(|(name, ids)| (name.clone(), ids.clone())));
+        network.fields.extend(changes.get("security_services").map(|ids| ("security_services", ids.clone())));
         Ok(network)
     }
 }

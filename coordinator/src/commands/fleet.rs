@@ -30,7 +30,8 @@ pub async fn agent(agent: Agent, settings: &Settings) -> anyhow::Result<Exit> {
     let (client, cloud) = log_in(settings, None).await?;
     let nats = Nats::connect(&options).await?;
     let worker = Worker::new(client, cloud.place, seal_key, Arc::new(nats.clone()));
-    fleet::serve(agent, this_process(), worker, nats, super::stop_signal()?).await?;
+    // On the runtime's own threads, or each task would have to wake this one and then another.
+    tokio::spawn(fleet::serve(agent, this_process(), worker, nats, super::stop_signal()?)).await??;
     Ok(Exit::Success)
 }
 

@@ -116,7 +116,7 @@ fn listing(ledger: &Ledger) -> String {
         [
             entry.address.to_string(),
             entry.kind.to_string(),
-            entry.region.clone(),
+            entry.region.to_string(),
             entry.id().unwrap_or("(create sent)").to_owned(),
             remarks.iter().filter(|(holds, _)| *holds).map(|(_, word)| word).join(", "),
         ]

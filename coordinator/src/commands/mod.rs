@@ -31,6 +31,7 @@ use crate::{
     Exit,
     cli::{Cli, Command, ConfigArgs, PlanArgs},
     load::{self, Config},
+    observed::Observed,
     report::{self, Document, Outcome},
     settings::Settings,
 };
@@ -94,7 +95,9 @@ fn validate(args: &ConfigArgs) -> anyhow::Result<Exit> {
 async fn plan(args: &PlanArgs, settings: &Settings) -> anyhow::Result<Exit> {
     let job = Job::from_config(&args.run, args.destroy, settings).await?;
     let session = Session::look(settings, &job, args.out.is_some()).await?;
-    let plan = session.plan(&job).await?;
+    let mut observed = Observed::default();
+    let plan = session.plan_from(&job, &mut observed).await?;
+    leave_to_exit(observed);
 
     let outcome = Outcome::planned(&job.config.origin.stack, &plan);
     outcome.publish(args.run.json)?;

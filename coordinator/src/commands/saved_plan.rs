@@ -13,7 +13,7 @@ use anyhow::{Context, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use stackfleet_schemas::{
-    Address, json, message,
+    Address, Name, json, message,
     secret::{Sealed, Secret},
 };
 
@@ -36,7 +36,7 @@ struct SavedPlan {
     /// Without its secret fields.
     desired: Desired,
     /// By the resource's position and the field's name.
-    secrets: Vec<(usize, String, Sealed)>,
+    secrets: Vec<(usize, Name, Sealed)>,
     /// The outputs and the login, if either may hold a secret.
     rest: Option<Sealed>,
     options: Options,
@@ -152,7 +152,7 @@ pub fn open(args: &RunArgs, settings: &Settings) -> anyhow::Result<Option<(Job, 
     for (position, name, sealed) in secrets {
         let secret = open(&sealed)?;
         let resource = desired.resources.get_mut(position).with_context(|| format!("{} is damaged", path.display()))?;
-        resource.fields.insert(name, serde_json::from_value(secret.expose().clone())?);
+        resource.fields.insert(name.into(), serde_json::from_value(secret.expose().clone())?);
     }
     Ok(Some((Job { config: Config::saved(origin, desired), options }, promise)))
 }

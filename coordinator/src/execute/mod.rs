@@ -6,14 +6,15 @@ mod schedule;
 mod search;
 mod tally;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
+use std::collections::BTreeSet;
 
 use anyhow::{anyhow, bail};
 use async_nats::jetstream::message::Acker;
 use futures::future::try_join_all;
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Address, Agent, Api, Object,
+    Address, Agent, Api, Name, Object,
     event::{Event, Status},
     message::{Outcome, Place, Report, Task},
 };
@@ -77,6 +78,7 @@ pub async fn execute(
         .filter_map(|record| if let Record::Put(entry) = record { Some(&entry.address) } else { None })
         .collect();
     removals.retain(|record| !matches!(record, Record::Remove(address) if kept.contains(address)));
+    drop(kept);
     let mut executor = Executor {
         epoch: ledger.epoch(),
         schedule: Schedule::new(&plan.steps, run.parallelism),
@@ -107,7 +109,7 @@ pub async fn execute(
     executor.searches.make(&outputs, &mut executor.results).await;
     executor.searches.failure(&outputs).map(Event::Notice).into_iter().for_each(executor.emit);
     let attribute = |address: &Address, name: &str| prepare::attribute(&executor.results, address, name);
-    let output = |(name, term): (&String, &Term)| {
+    let output = |(name, term): (&Name, &Term)| {
         Ok((name.clone(), term.resolve(&attribute).map_err(|error| anyhow!("output `{name}`: {error}"))?))
     };
     plan.outputs.iter().map(output).collect()

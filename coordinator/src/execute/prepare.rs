@@ -1,6 +1,7 @@
 //! A step whose dependencies are done, made into a task's item and the ledger records that go with it.
 
-use std::collections::{BTreeMap, HashMap};
+use hashbrown::HashMap;
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use stackfleet_schemas::{
@@ -96,7 +97,7 @@ impl<'p> Prepared<'p> {
             if field.secret {
                 self.secrets.insert(field.name.to_owned(), Secret::new(value));
             } else {
-                self.fields.insert(field.name.to_owned(), value);
+                self.fields.insert(field.name.into(), value);
             }
         }
     }
@@ -112,9 +113,9 @@ impl<'p> Prepared<'p> {
         for field in &self.step.kind.fields {
             let sent = self.fields.get(field.name).or(id.and(self.secrets.get(field.name).map(Secret::expose)));
             match (field.compare, sent, self.members.get(field.name)) {
-                (Compare::Members, _, Some(ours)) => drop(entry.options.insert(field.name.to_owned(), ours.clone())),
+                (Compare::Members, _, Some(ours)) => drop(entry.options.insert(field.name.into(), ours.clone())),
                 (_, Some(sent), _) if field.mode == Mode::Option && !field.secret => {
-                    entry.options.insert(field.name.to_owned(), sent.clone());
+                    entry.options.insert(field.name.into(), sent.clone());
                 }
                 (Compare::Fingerprint | Compare::AsWritten, Some(sent), _) => {
                     entry

@@ -1,10 +1,8 @@
 //! Which ready steps go next: the dearest chains first, merged into bulk calls, within each service's cap and
 //! each object's lock.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeSet, HashMap, HashSet},
-};
+use hashbrown::{HashMap, HashSet};
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use stackfleet_schemas::{Api, KindRef};
 

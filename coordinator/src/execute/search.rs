@@ -1,8 +1,9 @@
 //! The searches that the plan postponed, each made once, when a step or an output needs its result.
 
-use std::collections::{BTreeSet, HashMap};
+use hashbrown::HashMap;
+use std::collections::BTreeSet;
 
-use stackfleet_schemas::{Address, Fields, Object, fields, message::Question, plain};
+use stackfleet_schemas::{Address, Fields, Name, Object, fields, message::Question, plain};
 
 use super::prepare::{Results, attribute};
 use crate::{
@@ -95,7 +96,7 @@ impl<'a> Searches<'a> {
 }
 
 fn values(postponed: &Postponed, results: &Results) -> Result<Fields, String> {
-    let value = |(name, term): (&String, &Term)| {
+    let value = |(name, term): (&Name, &Term)| {
         let resolved = term.resolve(&|address, name| attribute(results, address, name))?;
         let known = resolved.known().ok_or_else(|| format!("`{name}` is still not known"))?;
         Ok((name.clone(), postponed.kind.field(name).map_or(Ok(known.clone()), |field| field.ty.coerce(known))?))

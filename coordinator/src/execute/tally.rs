@@ -1,6 +1,6 @@
 //! Which steps are over, what that makes ready or skips, and so what has become of each change.
 
-use std::collections::HashMap;
+use hashbrown::HashMap;
 
 use itertools::Itertools;
 use stackfleet_schemas::{

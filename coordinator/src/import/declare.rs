@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Field, Fields, Json, KindRef,
+    Field, Fields, Json, KindRef, Name,
     field::{Compare, Fallback, Mode, OnDelete, Reference},
     json,
     kind::Nature,
@@ -84,7 +84,7 @@ fn declare<'a>(item: Item<'a>, machinery: &Machinery<'a>, notes: &mut Notes) -> 
     for field in kind.fields.iter().filter(|field| field.is_declarable() && !field.secret) {
         let value = trimmed(item, field, &mut lost);
         if !value.is_null() && (field.required || !is_implied(item, field, &value)) {
-            fields.insert(field.name.to_owned(), value);
+            fields.insert(field.name.into(), value);
         }
     }
     drop_side_effects(item, &mut fields);
@@ -202,7 +202,7 @@ fn unreadable_needs(item: Item<'_>, fields: &Fields) -> Result<Vec<&'static str>
     let unreadable = || item.kind.fields.iter().filter(|field| field.compare == Compare::Fingerprint);
     let required = unreadable().filter(|field| field.required).map(|field| field.name).collect_vec();
     let check = |assumed: Vec<&'static str>| {
-        let unknown = assumed.iter().map(|name| ((*name).to_owned(), Json::Null));
+        let unknown = assumed.iter().map(|name| (Name::from(*name), Json::Null));
         item.kind.completed(unknown.chain(fields.clone()).collect()).map(|_| assumed)
     };
     check(required.clone()).or_else(|(_, why)| {

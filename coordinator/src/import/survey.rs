@@ -1,6 +1,7 @@
 //! Reading a whole cloud: every list at once, then what can be read only through its parent.
 
-use std::collections::{BTreeSet, HashSet};
+use hashbrown::HashSet;
+use std::collections::BTreeSet;
 
 use anyhow::Context;
 use itertools::Itertools;

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use itertools::Itertools;
-use stackfleet_schemas::{Fields, Json, items, json, types::parse_cidr};
+use stackfleet_schemas::{Fields, Json, JsonMap, items, json, types::parse_cidr};
 
 use super::{
     inventory::Item,
@@ -93,7 +93,7 @@ fn drop_keys(fields: &mut Fields, map: &str, prefixes: &[&str]) {
     drop_if(fields, map, json!({}));
 }
 
-fn each_record(fields: &mut Fields, list: &str, change: impl Fn(&mut Fields)) {
+fn each_record(fields: &mut Fields, list: &str, change: impl Fn(&mut JsonMap)) {
     fields
         .get_mut(list)
         .and_then(Json::as_array_mut)
@@ -147,7 +147,7 @@ fn port(item: Item<'_>, fields: &mut Fields) {
         fields.remove("mac_address");
     }
     // Left out, they would be an address and the default group.
-    fields.entry("fixed_ips").or_insert(json!([]));
+    fields.set_default("fixed_ips".into(), json!([]));
     if *item.get("port_security_enabled") == true {
         security_groups(item, fields);
     }

@@ -1,6 +1,7 @@
 //! A ledger in JetStream: a key per entry.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, bail};
 use async_nats::jetstream::message::PublishMessage;

@@ -7,15 +7,13 @@ pub mod kv;
 mod lease;
 pub mod moving;
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    time::SystemTime,
-};
+use std::{collections::BTreeMap, time::SystemTime};
 
 use anyhow::{bail, ensure};
 use async_trait::async_trait;
+use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
-use stackfleet_schemas::{Address, Fields, Json, KindRef, message::Place};
+use stackfleet_schemas::{Address, Fields, Json, KindRef, Name, message::Place};
 use tokio_util::sync::CancellationToken;
 
 use self::history::PastRun;
@@ -53,18 +51,19 @@ pub struct Entry {
     pub address: Address,
     pub kind: KindRef,
     pub cloud_id: String,
-    pub region: String,
+    pub region: Name,
     #[serde(flatten)]
     pub tie: Tie,
     pub adopted: bool,
     /// The parent through which it is read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub within: Option<String>,
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub needs: BTreeSet<Address>,
-    /// Field names, and `field.key` for each key of a map.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub declared: BTreeSet<String>,
+    /// In order.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub needs: Box<[Address]>,
+    /// Field names, and `field.key` for each key of a map, in order.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub declared: Box<[Name]>,
     /// Options, and our own elements of the lists that others may add to.
     #[serde(default, skip_serializing_if = "Fields::is_empty")]
     pub options: Fields,
@@ -100,6 +99,10 @@ pub struct Intent {
 }
 
 impl Entry {
+    pub fn declares(&self, field: &str) -> bool {
+        self.declared.iter().any(|name| name == field)
+    }
+
     /// The keys of the map `field` that were declared.
     pub fn declared_keys<'e>(&'e self, field: &'e str) -> impl Iterator<Item = &'e str> {
         self.declared.iter().filter_map(move |name| name.strip_prefix(field)?.strip_prefix('.'))

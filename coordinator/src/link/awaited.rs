@@ -1,9 +1,7 @@
 //! The steps that a run on the fleet waits for: whose reports count, and which of them NATS has lost.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use hashbrown::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use stackfleet_schemas::message::{Outcome, Report};
 use tokio::time::Instant;

@@ -168,7 +168,7 @@ impl Hands {
 /// Puts a name in place of each local path in `task`, and returns both.
 fn name_files(task: &mut Task) -> Vec<(String, PathBuf)> {
     let mut files = Vec::new();
-    for (field, file) in task.items.iter_mut().flat_map(|item| &mut item.fields) {
+    for (field, file) in task.items.iter_mut().flat_map(|item| item.fields.iter_mut()) {
         if task.kind.field(field).is_some_and(|field| matches!(field.ty, Type::File)) {
             let name = subject::file(&task.stack, &plain(&file["digest"]));
             files.push((name.clone(), plain(&file["path"]).into()));

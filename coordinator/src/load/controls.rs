@@ -23,7 +23,9 @@ pub fn set(resource: &mut Resource, name: &str, node: &Node, keys: &Keys) -> Res
         "existing" if kind.field("name").is_none() => {
             return Err(node.error(format!("a {kind} has no name to be found by")));
         }
-        "existing" => resource.lookup = flag()?.then(|| Lookup { foreign: true, declared: true, ..Lookup::default() }),
+        "existing" => {
+            resource.lookup = flag()?.then(|| Box::new(Lookup { foreign: true, declared: true, ..Lookup::default() }))
+        }
         "protect" => resource.controls.protect = flag()?,
         "namesake" if kind.unique => return Err(node.error(format!("the service refuses a second such {kind}"))),
         "namesake" => resource.controls.namesake = flag()?,

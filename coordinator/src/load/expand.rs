@@ -246,7 +246,7 @@ impl<'a> Expander<'a> {
             for (name, value) in used {
                 let part = used_part(&name, value, &paths);
                 expression::measure(&part, 0, &mut self.spent.values).map_err(failed)?;
-                kept.insert(name, json!(part));
+                kept.insert(name.into(), json!(part));
             }
             return Ok(Value::Later(Arc::new((source.to_owned(), kept))));
         }

@@ -15,7 +15,7 @@ pub fn add_to_all(resources: &mut BTreeMap<Address, Resource>) {
     }
     for (address, flag) in flags {
         if let Some(resource) = resources.get_mut(&address) {
-            resource.fields.set_default(flag.to_owned(), Term::Known(true.into()));
+            resource.fields.set_default(flag.into(), Term::Known(true.into()));
         }
     }
     resources.values_mut().filter(|resource| resource.lookup.is_none()).for_each(add);
@@ -28,7 +28,7 @@ fn add(resource: &mut Resource) {
         }
         if let Some(Term::Attribute(source, _)) = field.implied_by.and_then(|source| resource.fields.get(source)) {
             let implied = Term::Attribute(source.clone(), field.name.to_owned());
-            resource.fields.set_default(field.name.to_owned(), implied);
+            resource.fields.set_default(field.name.into(), implied);
         }
         if let Some(secret_field) = field.secret_keys_in {
             move_secrets(resource, field.name, secret_field);
@@ -51,7 +51,7 @@ fn entries(map: &Term) -> Option<BTreeMap<String, Term>> {
         Term::Known(Json::Object(known)) => {
             Some(known.iter().map(|(key, value)| (key.clone(), Term::Known(value.clone()))).collect())
         }
-        Term::Map(entries) => Some(entries.clone().into_iter().collect()),
+        Term::Map(entries) => Some(entries.iter().map(|(key, term)| (key.to_string(), term.clone())).collect()),
         Term::Secret(inner) => entries(inner),
         _ => None,
     }
@@ -61,16 +61,16 @@ fn entries(map: &Term) -> Option<BTreeMap<String, Term>> {
 fn move_secrets(resource: &mut Resource, from: &str, to: &str) {
     let Some(map) = resource.fields.remove(from) else { return };
     let Some(given) = entries(&map) else {
-        resource.fields.insert(to.to_owned(), map.secret_if(true));
+        resource.fields.insert(to.into(), map.secret_if(true));
         return;
     };
     let (mut secret, open): (BTreeMap<_, _>, BTreeMap<_, _>) =
         given.into_iter().partition(|(key, _)| map.is_secret() || names_a_secret(key));
     if !map.is_secret() {
-        resource.fields.insert(from.to_owned(), Term::map(open));
+        resource.fields.insert(from.into(), Term::map(open));
     }
     if !secret.is_empty() {
         secret.extend(resource.fields.get(to).and_then(entries).unwrap_or_default());
-        resource.fields.insert(to.to_owned(), Term::map(secret).secret_if(true));
+        resource.fields.insert(to.into(), Term::map(secret).secret_if(true));
     }
 }

@@ -1,6 +1,7 @@
 //! What can be checked only once every resource is known: duplicates, contradictions and cycles.
 
-use std::collections::{BTreeMap, HashMap};
+use hashbrown::HashMap;
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use petgraph::{algo::kosaraju_scc, graph::DiGraph};
@@ -103,6 +104,7 @@ fn in_dependency_order(resources: BTreeMap<Address, Resource>, errors: &mut Vec<
     }
     let groups = kosaraju_scc(&graph);
     errors.extend(groups.iter().filter_map(|group| circles::among(&graph, group)));
+    drop(nodes);
     let mut resources = resources.into_values().map(Some).collect_vec();
     let mut ordered = Vec::with_capacity(resources.len());
     ordered.extend(groups.into_iter().flatten().filter_map(|node| resources[node.index()].take()));

@@ -101,7 +101,7 @@ impl Lowering<'_> {
         }
         let mut resource = Resource::new(address, kind, Some(span));
         if let Some((parent, (_, link))) = parent.zip(site.placement.parent) {
-            resource.fields.insert(link.to_owned(), Term::id_of(&parent.address));
+            resource.fields.insert(link.into(), Term::id_of(&parent.address));
             resource.controls = Controls {
                 region: parent.controls.region.clone().filter(|_| kind.is_regional()),
                 ..Controls::default()
@@ -112,7 +112,7 @@ impl Lowering<'_> {
         let (fields, sections) = self.sort_out(&mut resource, written);
         self.fields(&mut resource, fields);
         if let Some(key) = key.filter(|_| kind.field("name").is_some()) {
-            resource.fields.set_default("name".to_owned(), Term::Known(key.text.as_str().into()));
+            resource.fields.set_default("name".into(), Term::Known(key.text.as_str().into()));
         }
         if self.errors.len() == errors_before && !written.iter().any(|(_, node)| matches!(node.value, Value::Invalid)) {
             self.errors.extend(complete(&mut resource).err());
@@ -201,14 +201,14 @@ impl Lowering<'_> {
                 if field.compare == Compare::AsWritten {
                     resource.written.insert(name.to_owned(), digest(&render::value(node)));
                 }
-                if resource.fields.insert(name.to_owned(), term).is_some() {
+                if resource.fields.insert(name.into(), term).is_some() {
                     self.errors
                         .extend(node.error(format!("`{}` stands for `{name}`, so give only one of them", field.name)));
                 }
             } else if let (Mode::Inherited(parent), None) = (field.mode, &resource.lookup)
                 && let Some(Term::Attribute(parent, _)) = resource.fields.get(parent)
             {
-                resource.fields.insert(field.name.to_owned(), Term::Attribute(parent.clone(), field.name.to_owned()));
+                resource.fields.insert(field.name.into(), Term::Attribute(parent.clone(), field.name.to_owned()));
             }
         }
     }
@@ -280,7 +280,7 @@ pub fn complete(resource: &mut Resource) -> Result<(), Diagnostic> {
         // What cannot be read back and is ignored matters only to a create.
         let unreadable = kind.fields.iter().filter(|field| field.compare == Compare::Fingerprint);
         let ignored = unreadable.filter(|field| resource.controls.ignore.contains(field.name));
-        let assumed = ignored.map(|field| (field.name.to_owned(), Json::Null)).chain(given).collect();
+        let assumed = ignored.map(|field| (field.name.into(), Json::Null)).chain(given).collect();
         let known = kind.completed(assumed).map_err(|_| resource.error(field, &message));
         resource.controls.lacks = Some(message);
         known

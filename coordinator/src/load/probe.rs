@@ -28,7 +28,7 @@ pub fn term(source: &str, variables: &Fields, keys: &Arc<Keys>, owner: &Address)
         (at.to_string(), Value::from_object(Probe { at: at.clone(), keys: keys.clone(), notes: notes.clone() }))
     });
     let scope: BTreeMap<String, Value> =
-        variables.iter().map(|(name, value)| (name.clone(), Serde(value).into())).chain(stand_ins).collect();
+        variables.iter().map(|(name, value)| (name.to_string(), Serde(value).into())).chain(stand_ins).collect();
     let trial = expression::render(source, scope.into());
 
     let Notes { mut used, missed } = std::mem::take(&mut *lock(&notes));
@@ -56,7 +56,7 @@ pub fn term(source: &str, variables: &Fields, keys: &Arc<Keys>, owner: &Address)
             keys.entries.get(&address).and_then(|(kind, _)| kind.field(&attribute)).is_some_and(|field| field.secret);
         inputs.at(&address).leaves.push((attribute.clone(), Term::Attribute(address, attribute).secret_if(secret)));
     }
-    inputs.leaves.extend(variables.iter().map(|(name, value)| (name.clone(), Term::Known(value.clone()))));
+    inputs.leaves.extend(variables.iter().map(|(name, value)| (name.to_string(), Term::Known(value.clone()))));
     Term::call(Expression::Template(source.to_owned()), inputs.into_term())
 }
 

@@ -48,7 +48,7 @@ impl Config {
 
 /// HCL has no YAML to write out, so it is shown as what it lowers to.
 fn shown_terms(terms: &Terms, names: &Names<'_>) -> Json {
-    terms.iter().map(|(name, term)| (name, shown_term(term, names))).collect()
+    terms.iter().map(|(name, term)| (name.as_str(), shown_term(term, names))).collect()
 }
 
 fn shown_term(term: &Term, names: &Names<'_>) -> Json {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Field, Fields, Json, KindRef, fields, json,
+    Field, Fields, Json, JsonMap, KindRef, fields, json,
     kind::{Placement, Shape},
     kinds, reference,
     types::Type,
@@ -26,7 +26,7 @@ pub fn json_schema() -> Json {
         ),
         ("outputs", described(anything(), "Values that `stackfleet output` prints.")),
     ];
-    let mut schema = mapping(fields(own).into_iter().chain(sections(None)), false.into());
+    let mut schema = mapping(JsonMap::from(fields(own)).into_iter().chain(sections(None)), false.into());
     schema["patternProperties"]["^x-"] = described(json!({}), "Ignored: a place for anchors.");
     schema["type"] = json!(["object", "null"]);
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();

@@ -20,7 +20,7 @@ pub fn load_files(files: &[(&str, &str)], values: &[(&str, &str)]) -> Result<Con
 pub fn fields_of(config: &Config) -> Json {
     let declared = config.desired.resources.iter().filter(|resource| resource.lookup.is_none());
     let known = |resource: &crate::model::Resource| -> Json {
-        resource.fields.iter().filter_map(|(name, term)| Some((name, term.known()?.clone()))).collect()
+        resource.fields.iter().filter_map(|(name, term)| Some((name.as_str(), term.known()?.clone()))).collect()
     };
     declared.map(|resource| (resource.address.to_string(), known(resource))).collect()
 }

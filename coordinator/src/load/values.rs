@@ -79,7 +79,10 @@ impl Lowering<'_> {
             self.errors.extend(section.error("`outputs` takes a mapping from name to value"));
         }
         for (key, node) in section.entries() {
-            if outputs.insert(key.text.clone(), self.any(&Address::from_iter(["outputs"]), &key.text, node)).is_some() {
+            if outputs
+                .insert(key.text.as_str().into(), self.any(&Address::from_iter(["outputs"]), &key.text, node))
+                .is_some()
+            {
                 self.errors.push(Diagnostic::new(key.span, format!("the output `{}` is declared twice", key.text)));
             }
         }
@@ -142,9 +145,9 @@ impl Lowering<'_> {
         let kind = kinds::named(reference.kind).ok_or(None)?;
         if let Value::NamedLater(name) = &node.value {
             let mut lookup = Resource::new(Address::default(), kind, Some(node.span));
-            lookup.fields.insert(kind.also_known_by.unwrap_or("name").to_owned(), name.clone());
+            lookup.fields.insert(kind.also_known_by.unwrap_or("name").into(), name.clone());
             lookup.controls.region = owner.controls.region.clone().filter(|_| kind.is_regional());
-            lookup.lookup = Some(Lookup { search: Some(Search::default()), ..Lookup::default() });
+            lookup.lookup = Some(Box::new(Lookup { search: Some(Search::default()), ..Lookup::default() }));
             return Ok(self.share(lookup));
         }
         let named = node.get("name").or(node.get("id")).unwrap_or(node);
@@ -159,21 +162,21 @@ impl Lowering<'_> {
         }
 
         let mut lookup = Resource::new(Address::default(), kind, Some(node.span));
-        lookup.fields.insert("name".to_owned(), Term::Known(text.into()));
+        lookup.fields.insert("name".into(), Term::Known(text.into()));
         for (key, scope) in node.entries().iter().filter(|(key, _)| key.text != "name" && key.text != "id") {
             let field = Field::named(&kind.fields, &key.text).filter(|field| field.reference().is_some());
             let field = field
                 .ok_or_else(|| Diagnostic::new(key.span, format!("a {kind} cannot be found by `{}`", key.text)))?;
-            lookup.fields.insert(field.name.to_owned(), self.field(owner, field, scope));
+            lookup.fields.insert(field.name.into(), self.field(owner, field, scope));
         }
         lookup.controls.region = owner.controls.region.clone().filter(|_| kind.is_regional());
         let home = owner.fields.get("project").filter(|_| kind.is_owned() && owner.kind.is_owned()).cloned();
-        lookup.lookup = Some(Lookup {
+        lookup.lookup = Some(Box::new(Lookup {
             home,
             foreign: reference.foreign,
             prefer: reference.prefer.map(str::to_owned),
             ..Lookup::default()
-        });
+        }));
         Ok(self.share(lookup))
     }
 

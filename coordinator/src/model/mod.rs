@@ -4,20 +4,18 @@ pub mod expression;
 pub mod limits;
 mod operands;
 mod search;
-mod small_map;
 mod term;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use search::{ALL_IDS, Pick, Search, Test};
 use serde::{Deserialize, Serialize};
-pub use small_map::SmallMap;
-use stackfleet_schemas::{Address, KindRef};
+use stackfleet_schemas::{Address, KindRef, Name, SmallMap};
 pub use term::Term;
 
 use crate::diagnostic::{Diagnostic, Span};
 
-pub type Terms = SmallMap<String, Term>;
+pub type Terms = SmallMap<Name, Term>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Desired {
@@ -52,7 +50,7 @@ pub struct Resource {
     pub kind: KindRef,
     pub fields: Terms,
     /// Set when the object must exist already, and is used without being owned.
-    pub lookup: Option<Lookup>,
+    pub lookup: Option<Box<Lookup>>,
     pub controls: Controls,
     /// For each field that is compared as written, a digest of its text.
     pub written: BTreeMap<String, String>,

@@ -66,7 +66,7 @@ impl Search {
     ) -> Result<Vec<&'o Object>, String> {
         for (name, wanted) in values {
             let limit = || plain(wanted).parse::<f64>().map(Some).map_err(|_| format!("`{name}` takes a number"));
-            match (self.tests.get(name), kind.field(name)) {
+            match (self.tests.get(name.as_str()), kind.field(name)) {
                 (Some((field, Test::Matches)), _) => {
                     let pattern = regex::Regex::new(&plain(wanted)).map_err(|error| format!("`{name}`: {error}"))?;
                     candidates.retain(|object| pattern.is_match(object.text(field)));

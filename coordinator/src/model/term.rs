@@ -1,7 +1,7 @@
 //! A value that may not be known until part of the plan has been applied.
 
 use serde::{Deserialize, Serialize};
-use stackfleet_schemas::{Address, Json};
+use stackfleet_schemas::{Address, Json, Name};
 
 use super::{Terms, expression::Expression};
 
@@ -30,11 +30,14 @@ impl Term {
         known.map_or(Self::List(items), Self::Known).secret_if(secrecy.contains(&true))
     }
 
-    pub fn map(entries: impl IntoIterator<Item = (String, Self)>) -> Self {
-        let (keys, (secrecy, items)): (Vec<String>, (Vec<bool>, Vec<Self>)) =
-            entries.into_iter().map(|(key, item)| (key, item.reveal())).unzip();
-        let known =
-            keys.iter().zip(&items).map(|(key, item)| Some((key, item.known()?.clone()))).collect::<Option<Json>>();
+    pub fn map(entries: impl IntoIterator<Item = (impl Into<Name>, Self)>) -> Self {
+        let (keys, (secrecy, items)): (Vec<Name>, (Vec<bool>, Vec<Self>)) =
+            entries.into_iter().map(|(key, item)| (key.into(), item.reveal())).unzip();
+        let known = keys
+            .iter()
+            .zip(&items)
+            .map(|(key, item)| Some((key.as_str(), item.known()?.clone())))
+            .collect::<Option<Json>>();
         known
             .map_or_else(|| Self::Map(keys.into_iter().zip(items).collect()), Self::Known)
             .secret_if(secrecy.contains(&true))

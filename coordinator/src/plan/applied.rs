@@ -1,8 +1,9 @@
 //! Telling drift from an edit: which changes only lead back to what the last apply left.
 
-use std::collections::{BTreeMap, HashSet};
+use hashbrown::HashSet;
+use std::collections::BTreeMap;
 
-use stackfleet_schemas::Address;
+use stackfleet_schemas::{Address, Name};
 
 use super::{
     Change,
@@ -50,12 +51,13 @@ fn is_as_recorded(view: &View<'_>, decisions: &Decisions<'_>, decision: &Decisio
     else {
         return false;
     };
-    let same_secret = |(name, term): (&String, &Term)| {
-        let is_unused = resource.controls.ignore.contains(name) && matches!(decision.fate, Fate::Keep(_));
+    let same_secret = |(name, term): (&Name, &Term)| {
+        let is_unused = resource.controls.ignore.contains(name.as_str()) && matches!(decision.fate, Fate::Keep(_));
         let secret = decision.terms.get(name).unwrap_or(term).known();
         is_unused
-            || secret
-                .is_some_and(|secret| entry.fingerprints.get(name) == Some(&view.key.fingerprint(id, name, secret)))
+            || secret.is_some_and(|secret| {
+                entry.fingerprints.get(name.as_str()) == Some(&view.key.fingerprint(id, name, secret))
+            })
     };
     entry.kind == resource.kind
         && entry.digest == records::digest(decisions, resource)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use stackfleet_schemas::{Address, Field, Json, KindRef, Object, event::Action, json, kind::Nature, plain};
+use stackfleet_schemas::{Address, Field, Json, KindRef, Name, Object, event::Action, json, kind::Nature, plain};
 
 use super::{
     Change, Drift, FieldChange, Shown,
@@ -47,7 +47,7 @@ pub fn describe<'a>(
 
 impl Change {
     fn new(kind: KindRef, action: Action, object: Option<&Object>) -> Self {
-        let declarable = |(name, _): &(&String, &Json)| kind.field(name).is_some_and(Field::is_declarable);
+        let declarable = |(name, _): &(&Name, &Json)| kind.field(name).is_some_and(Field::is_declarable);
         let seen = object.map(|object| (&object.id, object.fields.iter().filter(declarable).collect_vec()));
         let id = object.map(|object| object.id.clone());
         Self {
@@ -114,8 +114,7 @@ fn of_decision(view: &View<'_>, decision: &Decision<'_>) -> Option<Change> {
 fn of_removal(view: &View<'_>, removal: &Removal<'_>) -> Change {
     let show = Showing { view, region: removal.region };
     let telling = |field: &&Field| {
-        removal.kind.identity.contains(&field.name)
-            || removal.entry.is_some_and(|entry| entry.declared.contains(field.name))
+        removal.kind.identity.contains(&field.name) || removal.entry.is_some_and(|entry| entry.declares(field.name))
     };
     let fields =
         removal.kind.fields.iter().filter(telling).filter(|field| !removal.object.get(field.name).is_null()).map(

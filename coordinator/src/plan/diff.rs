@@ -1,10 +1,10 @@
 //! What differs between a declaration and its object.
 
-use std::collections::HashSet;
+use hashbrown::HashSet;
 
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Field, Json, Object,
+    Field, Json, Name, Object,
     field::{Compare, Fallback, Mode},
     items,
     types::Type,
@@ -87,7 +87,7 @@ pub fn compare(view: &View<'_>, decision: &Decision<'_>, object: &Object) -> Res
 fn wanted(view: &View<'_>, decision: &Decision<'_>, field: &Field, notes: &mut Vec<String>) -> Option<Term> {
     let is_declared = decision.resource.fields.contains_key(field.name);
     let declared = decision.terms.get(field.name).filter(|_| is_declared);
-    if declared.is_none() && (is_declared || !decision.entry.is_some_and(|entry| entry.declared.contains(field.name))) {
+    if declared.is_none() && (is_declared || !decision.entry.is_some_and(|entry| entry.declares(field.name))) {
         return None;
     }
     let wanted = match (declared, &field.ty, &field.default) {
@@ -107,11 +107,11 @@ fn wanted(view: &View<'_>, decision: &Decision<'_>, field: &Field, notes: &mut V
 /// The declared map, with a null for each key that used to be in it.
 fn with_dropped_keys(field: &Field, declared: Option<&Term>, entry: Option<&Entry>) -> Term {
     let former = entry.into_iter().flat_map(|entry| entry.declared_keys(field.name));
-    let dropped = former.map(|key| (key.to_owned(), Term::Known(Json::Null)));
+    let dropped = former.map(|key| (Name::from(key), Term::Known(Json::Null)));
     match declared {
         None => Term::map(dropped),
         Some(Term::Known(Json::Object(now))) => {
-            Term::map(dropped.chain(now.iter().map(|(key, value)| (key.clone(), Term::Known(value.clone())))))
+            Term::map(dropped.chain(now.iter().map(|(key, value)| (key.into(), Term::Known(value.clone())))))
         }
         Some(Term::Map(now)) => Term::map(dropped.chain(now.clone())),
         Some(unknown) => unknown.clone(),

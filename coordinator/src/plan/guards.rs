@@ -1,6 +1,7 @@
 //! Which changes lose data and so need consent, and which `protect` refuses outright.
 
-use std::collections::{BTreeMap, HashSet};
+use hashbrown::HashSet;
+use std::collections::BTreeMap;
 
 use stackfleet_schemas::{Address, Json, event::Action, kind::Nature};
 

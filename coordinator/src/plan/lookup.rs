@@ -73,7 +73,7 @@ fn by_name<'a>(
     for field in
         kind.fields.iter().filter(|field| matches!(field.default, Fallback::CallerDomain | Fallback::CallerUser))
     {
-        pattern.entry(field.name).or_insert(callers(view, &field.default).into());
+        pattern.set_default(field.name.into(), callers(view, &field.default).into());
     }
     if qualified || !kind.is_owned() {
         return view.matching(kind, region, &pattern);
@@ -87,7 +87,7 @@ fn by_name<'a>(
     };
     if !lookup.foreign {
         let Some(home) = home()? else { return Ok(Vec::new()) };
-        pattern.insert("project".to_owned(), home);
+        pattern.insert("project".into(), home);
         return view.matching(kind, region, &pattern);
     }
     let mut found = view.matching(kind, region, &pattern)?;

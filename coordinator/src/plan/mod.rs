@@ -23,7 +23,7 @@ mod view;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use stackfleet_schemas::{Address, Fields, KindRef, Object, event::Action};
+use stackfleet_schemas::{Address, Fields, KindRef, Name, Object, event::Action};
 
 pub use self::search::Postponed;
 use self::{
@@ -238,7 +238,7 @@ pub fn draft(inputs: Inputs<'_>) -> Draft {
 }
 
 fn outputs<'a>(view: &View<'a>, decisions: &Decisions<'a>) -> Terms {
-    let resolve = |(name, term): (&String, _)| {
+    let resolve = |(name, term): (&Name, _)| {
         let resolved = view.attempt(decisions.resolve_with(view, term, None))?;
         Some((
             name.clone(),

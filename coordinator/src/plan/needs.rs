@@ -1,7 +1,8 @@
 //! What each resource comes after: what it refers to, and what the kinds' declarations add to that.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
 
+use itertools::Itertools;
 use stackfleet_schemas::{Address, Json, KindRef, kind::Nature, kinds, message::Question, types::Type};
 
 use super::{
@@ -11,7 +12,7 @@ use super::{
 use crate::model::Term;
 
 /// For each managed resource, the managed resources that come first.
-pub type Needs<'a> = HashMap<&'a Address, BTreeSet<Address>>;
+pub type Needs<'a> = HashMap<&'a Address, Box<[Address]>>;
 
 /// An object that exists, or the entry that will make it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -56,7 +57,7 @@ pub fn all<'a>(view: &View<'a>, decisions: &Decisions<'a>) -> Needs<'a> {
         let is_managed = |need: &&Address| {
             *need != address && decisions.get(need).is_some_and(|need| need.resource.lookup.is_none())
         };
-        needs.insert(address, earlier.into_iter().filter(is_managed).cloned().collect());
+        needs.insert(address, earlier.into_iter().filter(is_managed).sorted().dedup().cloned().collect());
     }
     needs
 }

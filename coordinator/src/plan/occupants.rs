@@ -1,6 +1,7 @@
 //! Before a delete: who else uses the object, and what the service would leave behind.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
+use std::collections::{HashMap, HashSet};
 
 use stackfleet_schemas::{Field, KindRef, Object, field::OnDelete, fields, kind::Nature, kinds, message::Question};
 

@@ -1,6 +1,7 @@
 //! Warnings that a plan will not fit its projects' quotas. Nothing is refused: use changes all the time.
 
-use std::collections::{BTreeMap, HashMap};
+use hashbrown::HashMap;
+use std::collections::BTreeMap;
 
 use stackfleet_schemas::{
     Address, Json, Object,

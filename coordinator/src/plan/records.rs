@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Address, Field, Json,
+    Address, Field, Json, Name,
     field::{Compare, Mode},
     items,
     types::Type,
@@ -65,7 +65,7 @@ impl<'a> Recorder<'_, 'a> {
             address: resource.address.clone(),
             kind: resource.kind,
             cloud_id: self.view.cloud.caller.cloud_id.clone(),
-            region: decision.region.to_owned(),
+            region: decision.region.into(),
             tie: Tie::Id(kept.map(|object| object.id.clone()).unwrap_or_default()),
             adopted: kept.is_some()
                 && resource.controls.import.is_none()
@@ -74,7 +74,7 @@ impl<'a> Recorder<'_, 'a> {
                 .zip(resource.kind.listed_by)
                 .and_then(|(object, parent)| object.get(parent).as_str().map(str::to_owned)),
             needs: self.needs.get(&resource.address).cloned().unwrap_or_default(),
-            declared: tracked.flat_map(|field| names_of(field, decision.terms.get(field.name))).collect(),
+            declared: tracked.flat_map(|field| names_of(field, decision.terms.get(field.name))).sorted().collect(),
             options: remembered
                 .filter_map(|field| Some((field.name.to_owned(), decision.terms.get(field.name)?.known()?.clone())))
                 .collect(),
@@ -117,7 +117,7 @@ impl<'a> Recorder<'_, 'a> {
     fn pending(&self, decision: &Decision<'_>) -> Entry {
         let mut pending = Entry { digest: String::new(), ..self.converged(decision) };
         let Some(before) = decision.entry else { return pending };
-        pending.declared.extend(before.declared.iter().cloned());
+        pending.declared = pending.declared.iter().chain(&before.declared).sorted().dedup().cloned().collect();
         pending.stillborn = before.stillborn && !before.is_abandoned();
         for field in decision.differences().iter().map(|each| each.field) {
             pending.fingerprints.remove(&written_key(field));
@@ -183,11 +183,11 @@ impl<'a> Recorder<'_, 'a> {
 }
 
 /// The field's name, and for a map `field.key` for each key.
-fn names_of(field: &Field, term: Option<&Term>) -> Vec<String> {
-    let keys: Vec<&String> = match (&field.ty, term) {
-        (Type::Map(_), Some(Term::Known(Json::Object(entries)))) => entries.keys().collect(),
-        (Type::Map(_), Some(Term::Map(entries))) => entries.keys().collect(),
+fn names_of(field: &Field, term: Option<&Term>) -> Vec<Name> {
+    let keys: Vec<&str> = match (&field.ty, term) {
+        (Type::Map(_), Some(Term::Known(Json::Object(entries)))) => entries.keys().map(String::as_str).collect(),
+        (Type::Map(_), Some(Term::Map(entries))) => entries.keys().map(Name::as_str).collect(),
         _ => Vec::new(),
     };
-    keys.into_iter().map(|key| format!("{}.{key}", field.name)).chain([field.name.to_owned()]).collect()
+    keys.into_iter().map(|key| format!("{}.{key}", field.name).into()).chain([field.name.into()]).collect()
 }

@@ -1,10 +1,11 @@
 //! What goes: entries that left the config, the old halves of replacements, and strangers in exclusive collections.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Address, Fields, Json, KindRef, Object,
+    Address, Fields, Json, KindRef, Name, Object,
     field::Mode,
     fields,
     kind::{Collection, Nature, Watch},
@@ -67,7 +68,7 @@ pub struct Retirement<'a> {
 impl<'a> Retirement<'a> {
     fn new(decisions: &Decisions<'a>, owner: Address, address: Address, entry: &'a Entry, object: &'a Object) -> Self {
         let is_option =
-            |(name, _): &(String, Json)| entry.kind.field(name).is_some_and(|field| field.mode == Mode::Option);
+            |(name, _): &(Name, Json)| entry.kind.field(name).is_some_and(|field| field.mode == Mode::Option);
         let options = decisions.get(&owner).map(|successor| successor.known().into_iter().filter(is_option).collect());
         Self { owner, address, entry, object, options: options.unwrap_or_else(|| entry.options.clone()) }
     }
@@ -296,7 +297,7 @@ fn add_overridden<'a>(
         };
         let turned_off = match target.resource.fields.get(effect.flag) {
             Some(flag) => flag.known() == Some(&Json::Bool(false)),
-            None => target.entry.is_some_and(|entry| entry.declared.contains(effect.flag)),
+            None => target.entry.is_some_and(|entry| entry.declares(effect.flag)),
         };
         if !turned_off {
             continue;

@@ -54,7 +54,7 @@ pub fn make<'a>(
         found.is_empty() || search.pick == Pick::All || resource.needs().filter_map(|it| decisions.get(it)).any(is_new);
     Ok(match search.pick {
         _ if may_differ && !changing.is_empty() => (Fate::Postponed, Terms::new()),
-        Pick::All => (Fate::Listed, [(ALL_IDS.to_owned(), Term::Known(Search::ids(&found)))].into()),
+        Pick::All => (Fate::Listed, [(ALL_IDS.into(), Term::Known(Search::ids(&found)))].into()),
         _ => (Fate::Uses(search.choose(kind, &values, found, caller).map_err(failed)?), Terms::new()),
     })
 }

@@ -70,7 +70,9 @@ impl Showing<'_, '_> {
         match term {
             Term::Known(value) => value.clone(),
             Term::List(items) => items.iter().map(|item| self.outline(item, with_names)).collect(),
-            Term::Map(entries) => entries.iter().map(|(key, item)| (key, self.outline(item, with_names))).collect(),
+            Term::Map(entries) => {
+                entries.iter().map(|(key, item)| (key.as_str(), self.outline(item, with_names))).collect()
+            }
             Term::Attribute(address, attribute) if with_names && attribute == "id" => {
                 format!("(the new {address})").into()
             }

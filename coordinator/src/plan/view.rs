@@ -1,8 +1,8 @@
 //! The planner's window on the cloud. Looking for something that has not been read yet asks for it.
 
+use hashbrown::{HashMap, HashSet};
 use std::{
     cell::{OnceCell, RefCell},
-    collections::{HashMap, HashSet},
     ops::Deref,
 };
 

@@ -101,7 +101,7 @@ fn names_stay_text_everywhere() {
     let mut plan = plan(Action::Delete, [HOSTILE.to_owned()]);
     plan.warnings.push(HOSTILE.to_owned());
     plan.notes.push((address(HOSTILE), HOSTILE.to_owned()));
-    plan.outputs.insert(HOSTILE.to_owned(), Term::Known(HOSTILE.into()));
+    plan.outputs.insert(HOSTILE.into(), Term::Known(HOSTILE.into()));
     for outcome in [Outcome::planned("s", &plan), ran(&plan, |_| Status::Failed { error: HOSTILE.to_owned() })] {
         let (markdown, json) = (as_markdown(&outcome), json_text(&outcome.json()));
         let page = html::render(&Account::read(stored(&outcome)).unwrap()).unwrap();

@@ -58,7 +58,7 @@ fn parse(payload: &[u8], stack: &str) -> anyhow::Result<Option<Suspects>> {
     if payload.trim_ascii().is_empty() {
         return Ok(Some(Suspects::All));
     }
-    let mut document: stackfleet_schemas::Fields =
+    let mut document: stackfleet_schemas::JsonMap =
         serde_json::from_slice(payload).context("it is not a JSON object")?;
     let requests = match document.remove("alerts") {
         Some(alerts) => {

@@ -9,11 +9,11 @@ use std::{
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{Kind, KindRef};
-use crate::kinds;
+use crate::{Name, kinds};
 
 impl PartialEq for Kind {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
+        std::ptr::eq(self, other) || self.name == other.name
     }
 }
 
@@ -58,7 +58,7 @@ impl Serialize for Kind {
 
 impl<'de> Deserialize<'de> for KindRef {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let name = String::deserialize(deserializer)?;
+        let name = Name::deserialize(deserializer)?;
         kinds::named(&name).ok_or_else(|| de::Error::custom(format!("this release has no kind `{name}`")))
     }
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Kind, KindRef, Nature};
 use crate::{
-    Api, Field, Fields, Json, Object,
+    Api, Field, Fields, Json, Name, Object,
     field::{Fallback, Mode, Reference},
     items, kinds,
 };
@@ -41,11 +41,11 @@ impl Kind {
 
     /// The values by which the object that `fields` declares is recognised.
     pub fn identity_of(&self, fields: &Fields) -> Fields {
-        if let Some((name, value)) = self.also_known_by.and_then(|name| fields.get_key_value(name)) {
+        if let Some((name, value)) = self.also_known_by.and_then(|name| Some((name, fields.get(name)?))) {
             return crate::fields([(name, value.clone())]);
         }
         let value = |name: &&str| match (fields.get(*name), &self.field(name)?.default) {
-            (Some(value), _) | (None, Fallback::Value(value)) => Some(((*name).to_owned(), value.clone())),
+            (Some(value), _) | (None, Fallback::Value(value)) => Some((Name::from(*name), value.clone())),
             _ => None,
         };
         self.identity.iter().filter_map(value).collect()
@@ -101,8 +101,10 @@ impl Kind {
             let positions = partners.into_iter().flatten().chain(0..found.len()).unique();
             let in_order: Vec<Json> = positions.map(|at| found[at].clone()).collect();
             let first = in_order.iter().map(|each| &each[key]).find(|value| !value.is_null()).cloned();
-            object.fields.insert(field.name.to_owned(), first.unwrap_or_default());
-            object.fields.entry(list).and_modify(|found| *found = in_order.into());
+            object.fields.insert(field.name.into(), first.unwrap_or_default());
+            if let Some(found) = object.fields.get_mut(list) {
+                *found = in_order.into();
+            }
         }
         object
     }

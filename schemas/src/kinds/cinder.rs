@@ -33,7 +33,7 @@ fn blockstorage_quota() -> Kind {
 }
 
 fn check_volume_type_quota(fields: &mut Fields) -> Result<(), (&'static str, String)> {
-    let mut keys = fields.get("volume_type_quota").and_then(Json::as_object).into_iter().flat_map(Fields::keys);
+    let mut keys = fields.get("volume_type_quota").and_then(Json::as_object).into_iter().flat_map(crate::JsonMap::keys);
     match keys.find(|key| !is_volume_type_limit(key)) {
         Some(key) => Err((
             "volume_type_quota",

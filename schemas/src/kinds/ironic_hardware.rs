@@ -50,7 +50,7 @@ pub fn parse_json_text(fields: &mut Fields, names: &[&'static str]) -> Checked {
             Some("") => fields.remove(*name),
             Some(text) => {
                 let parsed = serde_json::from_str(text).map_err(|error| (*name, format!("it is not JSON: {error}")))?;
-                fields.insert((*name).to_owned(), parsed)
+                fields.insert((*name).into(), parsed)
             }
             None => None,
         };

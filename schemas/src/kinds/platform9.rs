@@ -175,7 +175,7 @@ pub fn is_secret_setting(key: &str) -> bool {
 
 /// resmgr ignores an option that is meant for another role.
 fn check_cluster_role(fields: &mut Fields) -> Checked {
-    let mut settings = fields.get("settings").and_then(Json::as_object).into_iter().flat_map(Fields::keys);
+    let mut settings = fields.get("settings").and_then(Json::as_object).into_iter().flat_map(crate::JsonMap::keys);
     if let Some(key) = settings.find(|key| is_secret_setting(key)) {
         return Err(("settings", format!("`{key}` may hold a password, so it is left to resmgr")));
     }

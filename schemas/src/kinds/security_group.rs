@@ -151,11 +151,11 @@ fn complete_rule(fields: &mut Fields) -> Result<(), (&'static str, String)> {
     }
     if let Some(prefix) = fields.get("remote_ip_prefix").and_then(Json::as_str).and_then(parse_cidr) {
         let ethertype = if prefix.addr().is_ipv4() { "IPv4" } else { "IPv6" };
-        if fields.entry("ethertype").or_insert(ethertype.into()).as_str().is_some_and(|given| given != ethertype) {
+        if fields.set_default("ethertype".into(), ethertype.into()).as_str().is_some_and(|given| given != ethertype) {
             return Err(("ethertype", format!("{prefix} is an {ethertype} network")));
         }
     }
-    fields.entry("direction").or_insert("ingress".into());
-    fields.entry("ethertype").or_insert("IPv4".into());
+    fields.set_default("direction".into(), "ingress".into());
+    fields.set_default("ethertype".into(), "IPv4".into());
     Ok(())
 }

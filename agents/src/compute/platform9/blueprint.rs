@@ -1,7 +1,7 @@
 //! A region's one blueprint.
 
 use async_trait::async_trait;
-use stackfleet_schemas::{Fields, Json, Object, json};
+use stackfleet_schemas::{Fields, Json, JsonMap, Object, json};
 
 use super::{overlay, rewrite};
 use crate::{
@@ -25,7 +25,7 @@ fn with_backends(declared: &Fields) -> Result<Fields> {
         for configuration in backend.as_object_mut().ok_or_else(shape)?.values_mut() {
             configuration["driver"].as_str().ok_or_else(shape)?;
             for value in
-                configuration.get_mut("config").and_then(Json::as_object_mut).into_iter().flat_map(Fields::values_mut)
+                configuration.get_mut("config").and_then(Json::as_object_mut).into_iter().flat_map(JsonMap::values_mut)
             {
                 if let Some(flag) = value.as_str().and_then(|text| text.to_lowercase().parse::<bool>().ok()) {
                     *value = flag.into();
@@ -56,7 +56,7 @@ impl Driver for Blueprint {
         at.service.send(Request::post(at.kind.rest.path).json(body.clone())).await?;
         // Only a PUT stores it.
         wire::take(&mut body, "vncFloatingIp");
-        wire::decode(at, &body)
+        wire::decode(at, body)
     }
 
     async fn settle(&self, at: &Endpoint<'_>, blueprint: &Object, declared: &Fields) -> Result<Object> {

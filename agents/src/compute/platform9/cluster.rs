@@ -36,7 +36,7 @@ impl Driver for Cluster {
                         return Ok(made);
                     }
                 }
-                made => return made.and_then(|_| wire::decode(at, &body)),
+                made => return made.and_then(|_| wire::decode(at, body)),
             }
         }
     }

@@ -37,7 +37,7 @@ async fn rewrite(
     }
     let mut after = before.clone();
     revise(&mut after, wire::encode(at, changes, Some(current)));
-    let object = wire::decode(at, &after)?;
+    let object = wire::decode(at, after.clone())?;
     if after != before {
         wire::take(&mut after, "id");
         at.service.send(Request::put(path).json(after)).await?;

@@ -4,7 +4,7 @@ use std::{sync::Mutex, time::Instant};
 
 use async_trait::async_trait;
 use itertools::Itertools;
-use stackfleet_schemas::{Fields, Json, Object, items, json, kinds::platform9::is_secret_setting, plain};
+use stackfleet_schemas::{Fields, Json, JsonMap, Object, items, json, kinds::platform9::is_secret_setting, plain};
 
 use super::{
     host::{self, Version},
@@ -82,8 +82,8 @@ async fn options(at: &Endpoint<'_>, role: &Fields) -> Result<Json> {
     // With a name that the blueprint lacks, the host would never converge.
     let blueprints = at.fetch_list("blueprint", "").await?;
     let groups =
-        blueprints.iter().filter_map(|blueprint| blueprint["storageBackends"].as_object()).flat_map(Fields::values);
-    let known = groups.filter_map(Json::as_object).flat_map(Fields::keys).collect_vec();
+        blueprints.iter().filter_map(|blueprint| blueprint["storageBackends"].as_object()).flat_map(JsonMap::values);
+    let known = groups.filter_map(Json::as_object).flat_map(JsonMap::keys).collect_vec();
     match items(backends).iter().find(|backend| !known.iter().any(|name| *backend == *name)) {
         Some(unknown) => Err(Error::other(format!(
             "the blueprint's `storage_backends` has no configuration {unknown}; it has: {}",

@@ -96,7 +96,7 @@ impl SimulatedCloud {
             let kind = kinds::named(kind).unwrap();
             let scope = ["domain", "project"].into_iter().filter(|it| kind.name != "role" && kind.field(it).is_some());
             let scope = stackfleet_schemas::fields(scope.map(|it| (it, it)).chain([("name", name)]));
-            let fields = kind.fields.iter().map(|field| (field.name.to_owned(), unset(field))).chain(scope).collect();
+            let fields = kind.fields.iter().map(|field| (field.name.into(), unset(field))).chain(scope).collect();
             state.objects.entry(kind).or_default().insert(kind.name.into(), Object::new(kind.name, fields));
         }
         Self(Arc::new(Mutex::new(state)))
@@ -159,7 +159,7 @@ impl State {
                 (_, Json::Null) => unset(field),
                 _ => value.clone(),
             };
-            object.fields.insert(field.name.to_owned(), stored);
+            object.fields.insert(field.name.into(), stored);
         }
         for other in self.objects.get(kind).into_iter().flat_map(BTreeMap::values).filter(|it| it.id != object.id) {
             let is_same =

@@ -123,7 +123,7 @@ impl Config {
         let mut sections = Fields::new();
         for (at, entry) in self.0.iter().enumerate().filter(|(at, entry)| entry.parent == parent && is_here(*at)) {
             let body: Json = entry.body.clone().into_iter().chain(self.sections(Some(at), &|_| true)).collect();
-            let section = sections.entry(entry.placement.section).or_insert(Json::Null);
+            let section = sections.set_default(entry.placement.section.into(), Json::Null);
             match (entry.placement.shape, section) {
                 (Shape::Keyed, section) => section[&entry.key] = body,
                 (Shape::Listed, Json::Array(elements)) => elements.push(body),
@@ -183,8 +183,8 @@ impl Author<'_> {
             return None;
         }
         let callers = kind.fields.iter().filter_map(|field| match field.default {
-            Fallback::CallerProject | Fallback::CallerUser => Some((field.name.to_owned(), json!("admin"))),
-            Fallback::CallerDomain => Some((field.name.to_owned(), json!("Default"))),
+            Fallback::CallerProject | Fallback::CallerUser => Some((field.name.into(), json!("admin"))),
+            Fallback::CallerDomain => Some((field.name.into(), json!("Default"))),
             _ => None,
         });
         let identity = kind.identity_of(&callers.chain(completed).collect());

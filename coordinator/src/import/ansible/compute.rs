@@ -60,7 +60,7 @@ pub fn image(converter: &mut Converter, item: &Item) -> Converted {
         architecture.map(|name| ("cpu_arch", name)).into_iter().collect(),
         item.texts("properties")?,
     ];
-    let properties: Fields = layers.iter().filter_map(Json::as_object).flat_map(Fields::clone).collect();
+    let properties: Fields = layers.iter().filter_map(Json::as_object).flat_map(Clone::clone).collect();
 
     let checksum = given(item.get("checksum")?).filter(|checksum| parse_checksum(&plain(checksum)).is_some());
     if checksum.is_none() {

@@ -113,7 +113,8 @@ fn quotas(converter: &mut Converter, item: &Item, project: &str) -> Converted {
             slot.clone_from(item.take(key));
         }
         if let Json::Object(fields) = limits {
-            converter.declare(kind, Declaration { fields, extras: Vec::new() }.with("project", project))?;
+            converter
+                .declare(kind, Declaration { fields: fields.into(), extras: Vec::new() }.with("project", project))?;
         }
     }
     Ok(())

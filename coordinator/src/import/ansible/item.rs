@@ -85,7 +85,7 @@ impl Item {
     pub fn texts(&self, key: &str) -> Converted<Json> {
         let mut entries = match self.get(key)? {
             Json::Object(entries) => entries.clone(),
-            Json::String(pairs) => fields(pairs.split(',').filter_map(|pair| pair.trim().split_once('='))),
+            Json::String(pairs) => fields(pairs.split(',').filter_map(|pair| pair.trim().split_once('='))).into(),
             other => return Ok(other.clone()),
         };
         for name in entries.keys().filter(|name| names_a_password(name)) {
@@ -104,7 +104,7 @@ impl Item {
         for &key in keys {
             match Opaque::tag_of(self.take(key)).filter(|_| key != "name") {
                 Some((tag, text)) => declaration.extras.push((key, Yaml::Tagged(tag, text))),
-                None => drop(declaration.fields.insert(key.to_owned(), self.get(key)?.clone())),
+                None => drop(declaration.fields.insert(key.into(), self.get(key)?.clone())),
             }
         }
         Ok(declaration)

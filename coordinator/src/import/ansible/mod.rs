@@ -136,7 +136,7 @@ impl Converter {
         {
             *value = field.ty.coerce(value).map_err(|why| Stop::Invalid(format!("`{}`: {why}", field.name)))?;
         }
-        let later = declaration.extras.iter().map(|(name, _)| ((*name).to_owned(), Json::Null));
+        let later = declaration.extras.iter().map(|(name, _)| ((*name).into(), Json::Null));
         let whole =
             kind.completed(later.chain(declaration.fields.clone()).collect()).map_err(|(_, why)| Stop::Invalid(why))?;
         let id = self.object(kind_name, whole)?;
@@ -177,7 +177,7 @@ impl Converter {
 
 impl Declaration {
     fn with(mut self, field: &str, value: impl Into<Json>) -> Self {
-        self.fields.insert(field.to_owned(), value.into());
+        self.fields.insert(field.into(), value.into());
         self
     }
 }

@@ -205,11 +205,11 @@ impl Variables {
         let mut scope = Fields::new();
         for name in names.into_iter().sorted().filter(|name| !JINJA.globals().any(|(global, _)| global == name)) {
             if self.written.contains_key(&name) {
-                scope.insert(name.clone(), self.value(&name)?);
+                scope.insert(name.as_str().into(), self.value(&name)?);
             } else if is_set_by_ansible(&name) {
-                scope.insert(name.clone(), Opaque::Other(format!("Ansible's `{name}`")).text().into());
+                scope.insert(name.as_str().into(), Opaque::Other(format!("Ansible's `{name}`")).text().into());
             } else if !source.contains("default") && !source.contains("defined") {
-                scope.insert(name.clone(), Opaque::Undefined(name).text().into());
+                scope.insert(name.as_str().into(), Opaque::Undefined(name).text().into());
             }
         }
         let unknown = scope.values().filter(|value| value.is_string()).find_map(Opaque::within);

@@ -47,7 +47,7 @@ pub async fn pause(length: Option<&Json>) {
 /// What a `secret` command prints is never shown: it could hold the secret in any form.
 pub async fn run_all(folder: &Path, commands: Option<&Json>, secret: bool) -> anyhow::Result<()> {
     for (position, command) in commands.map_or(&[][..], items).iter().filter_map(Json::as_object).enumerate() {
-        match run(folder, command).await {
+        match run(folder, &command.clone().into()).await {
             Err(_) if command.get("may_fail") == Some(&Json::Bool(true)) => {}
             Err(_) if secret => {
                 bail!("command {} failed; its output is hidden, since it has a sensitive value", position + 1)

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, net::IpAddr};
 
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Address, Fields, Json, items,
+    Address, Fields, Json, Name, items,
     kind::{Claim, Flaw},
     kinds::PROVISIONAL_CIDR,
     types::{Type, parse_cidr},
@@ -54,7 +54,7 @@ fn binding<'r>(resource: &'r Resource, field: &str) -> Option<&'r Term> {
 
 fn flaws<'r>(resources: impl Iterator<Item = &'r Resource>) -> impl Iterator<Item = (&'r Resource, Flaw)> {
     resources.filter_map(|resource| Some((resource, resource.kind.inspect?))).flat_map(|(resource, inspect)| {
-        let visible = |name: &String| match binding(resource, name) {
+        let visible = |name: &Name| match binding(resource, name) {
             Some(Term::Known(value)) => (name.clone(), value.clone()),
             _ => (name.clone(), Json::Null),
         };

@@ -1,7 +1,7 @@
 //! A resource between Terraform's terms and ours, with the words that the mapping's rewrites are written in.
 
 use itertools::Itertools;
-use stackfleet_schemas::{Address, KindRef, kinds};
+use stackfleet_schemas::{Address, KindRef, SmallMap, kinds};
 
 use super::{
     error::{Error, Result},
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     diagnostic::Span,
-    model::{Controls, Search, SmallMap, digest},
+    model::{Controls, Search, digest},
 };
 
 #[derive(Clone)]

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Address, Field, KindRef,
+    Address, Field, KindRef, SmallMap,
     field::{Compare, Mode},
     secret::names_a_secret,
     types::Type,
@@ -18,7 +18,7 @@ use super::{
     mapping::Mapping,
     value::{Entries, Marks, Object, Value},
 };
-use crate::{diagnostic::Diagnostic, model::SmallMap};
+use crate::diagnostic::Diagnostic;
 
 pub struct Instance {
     fields: Rc<Fields>,

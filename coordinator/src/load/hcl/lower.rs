@@ -57,7 +57,7 @@ fn lower_draft(lowering: &mut Lowering<'_>, names: &Names, draft: Draft) {
         let converter = Converter { names, needs: &mut resource.controls.depends_on, span: argument.span };
         let is_test = search.as_ref().is_some_and(|search| name == "id" || search.tests.contains_key(&name));
         let outcome = match Field::named(&kind.fields, &name) {
-            _ if is_test => converter.test(&argument).map(|term| drop(resource.fields.insert(name, term))),
+            _ if is_test => converter.test(&argument).map(|term| drop(resource.fields.insert(name.into(), term))),
             Some(field) => converter.argument(field, &name, &argument).map(|node| {
                 written.push((field, Key { span: argument.span, text: name }, node));
             }),
@@ -69,10 +69,10 @@ fn lower_draft(lowering: &mut Lowering<'_>, names: &Names, draft: Draft) {
         lowering.errors.extend(outcome.err().map(|error| *error.at(argument.span).diagnostic));
     }
     if search.is_some() {
-        resource.lookup = Some(Lookup { declared: true, search, ..Lookup::default() });
+        resource.lookup = Some(Box::new(Lookup { declared: true, search, ..Lookup::default() }));
         for (field, _, node) in written {
             let term = lowering.field(&resource, field, &node);
-            resource.fields.insert(field.name.to_owned(), term);
+            resource.fields.insert(field.name.into(), term);
         }
     } else {
         let is_whole = lowering.errors.len() == errors_before;

@@ -8,7 +8,7 @@ use std::{
 };
 
 use itertools::Itertools;
-use stackfleet_schemas::{Fields, Json};
+use stackfleet_schemas::{Json, JsonMap};
 
 use super::{
     Run,
@@ -69,7 +69,7 @@ fn read(run: &Run, path: &Path) -> Result<Vec<(String, Value, Span)>> {
     let mut sources = run.sources.borrow_mut();
     sources.conceal(file);
     if path.extension().is_some_and(|ending| ending == "json") {
-        let values: Fields = serde_json::from_str(sources.text(file))
+        let values: JsonMap = serde_json::from_str(sources.text(file))
             .map_err(|error| format!("{}, line {}: expected a JSON object", path.display(), error.line()))?;
         let assignment = |(name, value): (String, Json)| {
             let start = sources.text(file).find(&format!("\"{name}\"")).unwrap_or_default();

@@ -38,7 +38,7 @@ pub fn callers(view: &View<'_>, fallback: &Fallback) -> Option<Json> {
 pub(super) fn add_callers_scope(view: &View<'_>, resource: &Resource, terms: &mut Terms) -> Result<(), Halt> {
     for field in resource.kind.fields.iter().filter(|field| !resource.fields.contains_key(field.name)) {
         match callers(view, &field.default) {
-            Some(value) => drop(terms.insert(field.name.to_owned(), Term::Known(value))),
+            Some(value) => drop(terms.insert(field.name.into(), Term::Known(value))),
             None if field.default == Fallback::CallerProject => {
                 return Err(resource
                     .error("", format!("give `{}`: the credentials are not scoped to a project", field.name))

@@ -5,7 +5,7 @@ mod decision;
 mod fate;
 mod trust;
 
-use std::collections::{HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
 
 use itertools::Itertools;
 use stackfleet_schemas::Address;

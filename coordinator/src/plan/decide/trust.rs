@@ -1,8 +1,8 @@
 //! `--refresh=false`: which declarations are taken on trust, and which are looked at all the same.
 
-use std::collections::HashSet;
+use hashbrown::HashSet;
 
-use stackfleet_schemas::{Address, Field};
+use stackfleet_schemas::{Address, Field, Name};
 
 use super::{Decision, Decisions, Fate};
 use crate::{
@@ -19,9 +19,10 @@ impl<'a> Decisions<'a> {
         let id = entry
             .id()
             .filter(|_| entry.address == resource.address && entry.digest == records::digest(self, resource))?;
-        let same_secret = |(name, term): (&String, &Term)| {
-            term.known()
-                .is_some_and(|secret| entry.fingerprints.get(name) == Some(&view.key.fingerprint(id, name, secret)))
+        let same_secret = |(name, term): (&Name, &Term)| {
+            term.known().is_some_and(|secret| {
+                entry.fingerprints.get(name.as_str()) == Some(&view.key.fingerprint(id, name, secret))
+            })
         };
         let stands = |(address, attribute): (&Address, &str)| match self.get(address) {
             Some(need) if need.resource.lookup.is_none() => match need.fate {

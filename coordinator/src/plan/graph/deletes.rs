@@ -1,6 +1,6 @@
 //! The steps that take things away.
 
-use std::collections::{HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
 
 use itertools::Itertools;
 use petgraph::{
@@ -133,7 +133,7 @@ impl<'p, 'a> Builder<'p, 'a> {
                 if let Work::Delete { options, .. } = &mut self.graph[self.deletes[&removal.handle()]].work
                     && !ids.is_empty()
                 {
-                    options.insert(field.name.to_owned(), ids.into());
+                    options.insert(field.name.into(), ids.into());
                 }
             }
         }
@@ -200,7 +200,7 @@ fn delete_options(removal: &Removal<'_>) -> Fields {
     if removal.kind.nature != Nature::Setting {
         return entry.options.clone();
     }
-    let declared = removal.kind.fields.iter().filter(|field| entry.declared.contains(field.name));
+    let declared = removal.kind.fields.iter().filter(|field| entry.declares(field.name));
     let nulls = |field: &stackfleet_schemas::Field| match field.ty {
         Type::Map(_) => entry.declared_keys(field.name).map(|key| (key, Json::Null)).collect(),
         _ => Json::Null,

@@ -3,7 +3,7 @@
 mod deletes;
 mod writes;
 
-use std::collections::{HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
 
 use itertools::Itertools;
 use petgraph::{
@@ -178,7 +178,7 @@ impl<'p, 'a> Builder<'p, 'a> {
     /// Orders two steps unless they already have the opposite order.
     fn prefer(&mut self, first: NodeIndex, second: NodeIndex) -> bool {
         // petgraph's own search clears a flag for every step first, and this is asked for nearly every step.
-        let (mut reached, mut pending) = (HashSet::from([second]), vec![second]);
+        let (mut reached, mut pending) = (HashSet::<_>::from([second]), vec![second]);
         while let Some(node) = pending.pop().filter(|_| !reached.contains(&first)) {
             pending.extend(self.graph.neighbors(node).filter(|later| reached.insert(*later)));
         }

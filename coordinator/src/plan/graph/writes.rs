@@ -1,6 +1,7 @@
 //! The steps that create and update.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use petgraph::graph::NodeIndex;
@@ -136,7 +137,7 @@ impl<'p, 'a> Builder<'p, 'a> {
                 && !self.prefer(update, delete)
                 && target.reference.on_delete != OnDelete::Outlives
             {
-                let value = cleared.entry(target.field.name).or_insert_with(|| object.get(target.field.name).clone());
+                let value = cleared.set_default(target.field.name.into(), object.get(target.field.name).clone());
                 match (&target.field.ty, value) {
                     (Type::List(item) | Type::Set(item), Json::Array(items)) => {
                         items.retain(|each| item.targets(each).iter().all(|(_, id)| *id != target.id))

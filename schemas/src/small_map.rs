@@ -1,14 +1,14 @@
 //! A map of a few entries, of which a large config has hundreds of thousands.
 
-use std::{borrow::Borrow, collections::BTreeMap, iter::Map, ops::Index, slice, vec};
+use std::{borrow::Borrow, fmt, iter::Map, marker::PhantomData, ops::Index, slice, vec};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// Up to this many entries, it takes no more room than they need.
 const FEW: usize = 32;
 
 /// It behaves as a `BTreeMap`, which takes room for eleven entries as soon as it has one.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct SmallMap<K, V>(Vec<(K, V)>);
 
 type Iter<'m, K, V> = Map<slice::Iter<'m, (K, V)>, fn(&'m (K, V)) -> (&'m K, &'m V)>;
@@ -36,6 +36,10 @@ impl<K, V> SmallMap<K, V> {
         self.0.iter().map(|(key, value)| (key, value))
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&K, &mut V)> {
+        self.0.iter_mut().map(|(key, value)| (&*key, value))
+    }
+
     pub fn clear(&mut self) {
         self.0.clear();
     }
@@ -59,54 +63,41 @@ impl<K, V> SmallMap<K, V> {
     pub fn extract_if(&mut self, mut take: impl FnMut(&K, &mut V) -> bool) -> impl Iterator<Item = (K, V)> {
         self.0.extract_if(.., move |(key, value)| take(key, value))
     }
+}
 
+impl<K: Borrow<str>, V> SmallMap<K, V> {
     /// Where `key` is, or else where it belongs.
-    fn find<Q: Ord + ?Sized>(&self, key: &Q) -> Result<usize, usize>
-    where
-        K: Borrow<Q>,
-    {
+    fn place(&self, key: &str) -> Result<usize, usize> {
         self.0.binary_search_by(|(each, _)| each.borrow().cmp(key))
     }
 
-    pub fn get<Q: Ord + ?Sized>(&self, key: &Q) -> Option<&V>
-    where
-        K: Borrow<Q>,
-    {
-        self.find(key).ok().map(|at| &self.0[at].1)
+    fn find(&self, key: &str) -> Option<usize> {
+        // Most keys differ in length, which is quicker to tell than their order.
+        if self.0.len() < FEW { self.0.iter().position(|(each, _)| each.borrow() == key) } else { self.place(key).ok() }
     }
 
-    pub fn get_mut<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<&mut V>
-    where
-        K: Borrow<Q>,
-    {
-        self.find(key).ok().map(|at| &mut self.0[at].1)
+    pub fn get(&self, key: &str) -> Option<&V> {
+        self.find(key).map(|at| &self.0[at].1)
     }
 
-    pub fn contains_key<Q: Ord + ?Sized>(&self, key: &Q) -> bool
-    where
-        K: Borrow<Q>,
-    {
-        self.find(key).is_ok()
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut V> {
+        self.find(key).map(|at| &mut self.0[at].1)
     }
 
-    pub fn remove<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<V>
-    where
-        K: Borrow<Q>,
-    {
+    pub fn contains_key(&self, key: &str) -> bool {
+        self.find(key).is_some()
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<V> {
         self.remove_entry(key).map(|(_, value)| value)
     }
 
-    pub fn remove_entry<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<(K, V)>
-    where
-        K: Borrow<Q>,
-    {
-        self.find(key).ok().map(|at| self.0.remove(at))
+    pub fn remove_entry(&mut self, key: &str) -> Option<(K, V)> {
+        self.find(key).map(|at| self.0.remove(at))
     }
-}
 
-impl<K: Ord, V> SmallMap<K, V> {
     pub fn insert(&mut self, key: K, value: V) -> Option<V> {
-        match self.find(&key) {
+        match self.place(key.borrow()) {
             Ok(at) => Some(std::mem::replace(&mut self.0[at].1, value)),
             Err(at) => {
                 self.0.reserve_exact(usize::from(self.0.len() < FEW));
@@ -116,11 +107,13 @@ impl<K: Ord, V> SmallMap<K, V> {
         }
     }
 
-    /// Leaves a key that is there as it is.
-    pub fn set_default(&mut self, key: K, value: V) {
-        if !self.contains_key(&key) {
+    /// Leaves a key that is there as it is. Gives the value that it has now.
+    pub fn set_default(&mut self, key: K, value: V) -> &mut V {
+        let at = self.place(key.borrow()).unwrap_or_else(|at| {
             self.insert(key, value);
-        }
+            at
+        });
+        &mut self.0[at].1
     }
 }
 
@@ -130,26 +123,36 @@ impl<K, V> Default for SmallMap<K, V> {
     }
 }
 
-impl<K: Borrow<Q>, V, Q: Ord + ?Sized> Index<&Q> for SmallMap<K, V> {
+impl<K: Borrow<str>, V> Index<&str> for SmallMap<K, V> {
     type Output = V;
 
-    fn index(&self, key: &Q) -> &V {
+    fn index(&self, key: &str) -> &V {
         &self.0[self.find(key).unwrap_or(usize::MAX)].1
     }
 }
 
-impl<K: Ord, V> Extend<(K, V)> for SmallMap<K, V> {
-    fn extend<I: IntoIterator<Item = (K, V)>>(&mut self, entries: I) {
-        entries.into_iter().for_each(|(key, value)| drop(self.insert(key, value)));
+impl<K: Borrow<str>, Q: Into<K>, V> Extend<(Q, V)> for SmallMap<K, V> {
+    fn extend<I: IntoIterator<Item = (Q, V)>>(&mut self, entries: I) {
+        entries.into_iter().for_each(|(key, value)| drop(self.insert(key.into(), value)));
     }
 }
 
-impl<K: Ord, V> FromIterator<(K, V)> for SmallMap<K, V> {
-    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
-        let entries = entries.into_iter();
-        let mut map = Self(Vec::with_capacity(entries.size_hint().0));
-        map.extend(entries);
-        map
+impl<K: Ord, Q: Into<K>, V> FromIterator<(Q, V)> for SmallMap<K, V> {
+    fn from_iter<I: IntoIterator<Item = (Q, V)>>(entries: I) -> Self {
+        let mut all: Vec<(K, V)> = entries.into_iter().map(|(key, value)| (key.into(), value)).collect();
+        all.sort_by(|(one, _), (other, _)| one.cmp(other));
+        // A key's last value counts.
+        all.dedup_by(|later, kept| {
+            let is_repeat = later.0 == kept.0;
+            if is_repeat {
+                std::mem::swap(later, kept);
+            }
+            is_repeat
+        });
+        // Not `shrink_to_fit`: the allocator keeps a block that is at least half used.
+        let mut exact = Vec::with_capacity(all.len());
+        exact.append(&mut all);
+        Self(exact)
     }
 }
 
@@ -185,12 +188,32 @@ impl<K: Serialize, V: Serialize> Serialize for SmallMap<K, V> {
 
 impl<'de, K: Deserialize<'de> + Ord, V: Deserialize<'de>> Deserialize<'de> for SmallMap<K, V> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(BTreeMap::deserialize(deserializer)?.into_iter().collect()))
+        struct Entries<K, V>(PhantomData<(K, V)>);
+        impl<'de, K: Deserialize<'de> + Ord, V: Deserialize<'de>> de::Visitor<'de> for Entries<K, V> {
+            type Value = SmallMap<K, V>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a map")
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                std::iter::from_fn(|| map.next_entry::<K, V>().transpose()).collect()
+            }
+        }
+        deserializer.deserialize_map(Entries(PhantomData))
+    }
+}
+
+impl<K: fmt::Debug, V: fmt::Debug> fmt::Debug for SmallMap<K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self).finish()
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use super::*;
 
     /// The digests in ledgers are of this text.
@@ -209,6 +232,8 @@ mod tests {
             }
             let text = serde_json::to_string(&tree).unwrap();
             assert_eq!(serde_json::to_string(&small).unwrap(), text);
+            let twice = tree.keys().rev().map(|key| (key, -1)).chain(tree.iter().map(|(key, value)| (key, *value)));
+            assert_eq!(twice.collect::<SmallMap<String, i32>>(), small);
             assert!(serde_json::from_str::<SmallMap<String, i32>>(&text).unwrap() == small);
         }
     }
