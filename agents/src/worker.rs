@@ -8,7 +8,7 @@ use std::{
 use futures::future::{join_all, try_join_all};
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Fields, KindRef, Object,
+    Fields, Kind, KindRef, Object,
     field::Compare,
     message::{Finding, Item, Operation, Outcome, Place, Question, Report, Survey, Task},
     secret::{self, SealKey},
@@ -50,20 +50,41 @@ impl Worker {
         self.check_place(&survey.place)?;
         let lists = Lists::default();
         let by_kind = survey.questions.iter().into_group_map_by(|question| question.kind());
-        let answers = by_kind.iter().map(async |(kind, questions)| match kind {
-            Some(kind) => match self.read(kind, questions, &lists).await {
-                Err(error) if survey.exploring && matches!(error.status(), Some(403 | 404 | 501)) => {
-                    Ok(vec![Finding::Refusal(kind, error.to_string())])
-                }
-                read => read,
-            },
-            None => Ok(try_join_all(questions.iter().map(|question| self.describe(question))).await?.concat()),
+        // A kind that shows in another's objects is read after those, and from them.
+        let (held, others): (Vec<_>, Vec<_>) = by_kind.iter().partition(|(kind, _)| {
+            kind.and_then(Kind::holder).is_some_and(|holder| by_kind.contains_key(&Some(holder)))
         });
-        Ok(try_join_all(answers).await?.into_iter().flatten().collect())
+        let mut findings = Vec::new();
+        for kinds in [others, held] {
+            let answers = kinds.into_iter().map(async |(kind, questions)| match kind {
+                Some(kind) => match self.read(kind, questions, &lists, &findings).await {
+                    Err(error) if survey.exploring && matches!(error.status(), Some(403 | 404 | 501)) => {
+                        Ok(vec![Finding::Refusal(kind, error.to_string())])
+                    }
+                    read => read,
+                },
+                None => Ok(try_join_all(questions.iter().map(|question| self.describe(question))).await?.concat()),
+            });
+            let answers = try_join_all(answers).await?;
+            findings.extend(answers.into_iter().flatten());
+        }
+        Ok(findings)
     }
 
-    async fn read(&self, kind: KindRef, questions: &[&Question], lists: &Lists) -> Result<Vec<Finding>> {
-        let at = Endpoint::new(&self.client, &self.place.region, kind, Some(lists))?;
+    async fn read(
+        &self,
+        kind: KindRef,
+        questions: &[&Question],
+        lists: &Lists,
+        earlier: &[Finding],
+    ) -> Result<Vec<Finding>> {
+        let holder = kind.holder();
+        let holders = earlier.iter().filter_map(|finding| match finding {
+            Finding::Object(kind, object) if Some(*kind) == holder => Some(object),
+            _ => None,
+        });
+        let holders = holders.collect_vec();
+        let at = Endpoint::new(&self.client, &self.place.region, kind, Some(lists))?.with_holders(&holders);
         let (mut ids, mut patterns) = (Vec::new(), Vec::new());
         for question in questions {
             match question {

@@ -30,6 +30,9 @@ use crate::{
     telemetry::{Role, Telemetry},
 };
 
+/// Each takes memory, and a controller has many more cores than waiting for OpenStack can use.
+const MOST_THREADS: usize = 4;
+
 #[derive(Clone, Copy)]
 pub enum Exit {
     Success = 0,
@@ -68,7 +71,8 @@ fn run(matches: &ArgMatches) -> anyhow::Result<Exit> {
     };
     stackfleet_agents::install_tls_provider();
     // The command stays on this thread, so its prompt and its ledger writes never hold up a task or the lease.
-    let runtime = tokio::runtime::Runtime::new()?;
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let exit = runtime.block_on(async {
         let telemetry = Telemetry::start(role)?;
         // A daemon's traces are those of its pieces of work.

@@ -101,6 +101,8 @@ pub struct ApiTraits {
     pub repeats_filters: bool,
     /// Whether a name does in an ID's place, where lists have no filter for it.
     pub gets_by_name: bool,
+    /// Whether a GET loads the whole tree around an object, which a list filtered by `id` does not.
+    pub lists_shallowly: bool,
     pub absence: Option<Absence>,
     /// Whether a list takes `fields`, and is much cheaper for it.
     pub selects_keys: bool,
@@ -146,6 +148,7 @@ impl Api {
             microversion_header: None,
             repeats_filters: false,
             gets_by_name: false,
+            lists_shallowly: false,
             absence: None,
             selects_keys: false,
             has_extensions: false,
@@ -175,7 +178,9 @@ impl Api {
                 has_extensions: true,
                 ..plain(Network, &["network"], "v2.0")
             },
-            Self::Octavia => ApiTraits { lists_versions: true, ..plain(Network, &["load-balancer"], "v2") },
+            Self::Octavia => {
+                ApiTraits { lists_versions: true, lists_shallowly: true, ..plain(Network, &["load-balancer"], "v2") }
+            }
             Self::Designate => ApiTraits {
                 paging: Paging::Linked("limit=max"),
                 update: Update::Patch,

@@ -33,6 +33,7 @@ IMPORTED_AS = {
     "interface_attachment": "server",
     "image_acceptance": "image_member",
 }
+NEVER_IMPORTED = ("application_credential",)
 IDS = re.compile(r"[0-9a-f-]{32,}|(?<=/)[a-zA-Z_]{1,8}\d{1,2}(?=/|$)(?<!/v\d)")
 
 
@@ -62,7 +63,7 @@ def roomy_cloud(scenario: Scenario, count: int) -> Iterator[None]:
             yield
 
 
-def life(binary: Path, scenario: Scenario, count: int) -> list[Cost]:
+def life(binary: Path, scenario: Scenario, count: int) -> list[Cost | None]:
     context, whole = configs(scenario, count)
     with roomy_cloud(scenario, count), tempfile.TemporaryDirectory() as scratch:
         # These runs follow each other faster than an operator's, and the lab has no replica to wait for.
@@ -80,7 +81,8 @@ def life(binary: Path, scenario: Scenario, count: int) -> list[Cost]:
 
         apply(context)
         importing = ("import", f"{scratch}/imported", "--kind", IMPORTED_AS.get(scenario.kind, scenario.kind))
-        return [apply(whole), run("plan", "--detailed-exitcode"), run(*importing), apply(context)]
+        applied, planned = apply(whole), run("plan", "--detailed-exitcode")
+        return [applied, planned, None if scenario.kind in NEVER_IMPORTED else run(*importing), apply(context)]
 
 
 def commonest(costs: list[Cost]) -> str:
@@ -104,12 +106,13 @@ def main() -> None:
     for kind in arguments.kinds or reversed(scenarios):
         for size in [1] if kind in SINGLE else arguments.sizes:
             try:
-                costs = life(arguments.binary.resolve(), scenarios[kind], size)
+                runs = life(arguments.binary.resolve(), scenarios[kind], size)
             except CommandError as error:
                 print(f"{kind} at {size}: {error}", file=sys.stderr)
                 failures += 1
                 continue
-            cells = " | ".join(f"{cost.seconds * 1000 / size:.0f} / {len(cost.calls) / size:.2f}" for cost in costs)
+            cells = " | ".join(f"{c.seconds * 1000 / size:.0f} / {len(c.calls) / size:.2f}" if c else "" for c in runs)
+            costs = [cost for cost in runs if cost]
             print(f"| {kind} | {size} | {cells} | {commonest(costs)} |", flush=True)
             if arguments.calls:
                 print(*("\n".join(cost.calls) for cost in costs), sep="\n\n", file=sys.stderr)

@@ -26,8 +26,14 @@ def _own_subnet(n: int) -> dict[str, str]:
     return {"10.0.0.": f"10.0.{n}."}
 
 
+def _own_route(n: int) -> dict[str, str]:
+    """Neutron allows a subnet twenty."""
+    holder = n // 20
+    return {"10.9.0.": f"10.9.{n}.", '"s"': f'"s{holder}"', '"r"': f'"r{holder}"', **_own_subnet(holder)}
+
+
 def _own_addresses(n: int) -> dict[str, str]:
-    return {"10.0.0.5": f"10.0.0.{10 + 2 * n}", "10.0.0.6": f"10.0.0.{11 + 2 * n}", "113.77": f"113.{100 + n}"}
+    return {"10.0.0.5": f"10.0.0.{100 + 2 * n}", "10.0.0.6": f"10.0.0.{101 + 2 * n}", "113.77": f"113.{100 + n}"}
 
 
 def _own_zone(n: int) -> dict[str, str]:
@@ -49,7 +55,7 @@ COPIES = {
     **dict.fromkeys(("membership", "role_assignment"), Copy("u")),
     **dict.fromkeys(("endpoint", "limit", "rating_field"), Copy("s x")),
     **dict.fromkeys(("subnet", "router_interface"), Copy("x s", texts=_own_subnet)),
-    **dict.fromkeys(("subnet_route", "router_route"), Copy(texts=lambda n: {"10.9.0.": f"10.9.{n}."})),
+    **dict.fromkeys(("subnet_route", "router_route"), Copy(texts=_own_route)),
     **dict.fromkeys(("port_security_group", "interface_attachment"), Copy("a", texts=_own_addresses)),
     **dict.fromkeys(("volume_attachment", "host_attachment"), Copy("v vm")),
     **dict.fromkeys(("baremetal_allocation", "baremetal_deployment"), Copy("x n")),

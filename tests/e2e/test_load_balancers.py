@@ -53,6 +53,8 @@ def test_ten_load_balancers_with_ten_members_each(stack, cloud, proxy, conflicts
     public = {"floating_ips": {"f": {"pool": "public", "port": "{{ load_balancers.lb0.vip_port }}"}}}
     stack.apply(NETWORK | routed | public | {"load_balancers": config})
     assert conflicts == []
+    # That would have Octavia load every part of the load balancer, at each look.
+    assert proxy.seen("GET /octavia/.*/loadbalancers/") == []
     assert len(proxy.seen("(POST|PUT) .*/members")) == 10
     assert len(cloud.all("loadbalancers", provisioning_status="ACTIVE")) == 10
     for pool in cloud.all("pools"):

@@ -211,6 +211,15 @@ def test_a_route_through_an_interface_blocks_it_unless_force_destroy(stack, clou
     stack.apply(routed("b"))
 
 
+def test_the_routes_of_a_router_or_a_subnet_are_added_in_one_call(stack, cloud, proxy):
+    routes = [{"destination": f"10.9.{n}.0/24", "nexthop": "10.0.0.9"} for n in range(5)]
+    subnets = {"s": {"cidr": "10.0.0.0/24", "routes": routes}}
+    stack.apply({"networks": {"n": {"subnets": subnets}}, "routers": {"r": {"interfaces": ["s"], "routes": routes}}})
+    for found in cloud.one("routers", "r")["routes"], cloud.one("subnets", "s")["host_routes"]:
+        assert sorted(found, key=lambda route: route["destination"]) == routes
+    assert (len(proxy.seen("PUT .*/add_extraroutes")), len(proxy.seen("PUT .*/subnets/"))) == (1, 1)
+
+
 def test_the_same_name_in_another_project_is_neither_a_match_nor_an_ambiguity(stack, cloud):
     other = cloud.create("keystone", "project", name="other")["id"]
     network = cloud.create("neutron", "network", name="n", project_id=other)["id"]

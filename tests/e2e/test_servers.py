@@ -347,6 +347,14 @@ def test_edits_that_mean_nothing_replace_nothing(stack, cloud):
     assert stack.apply(stack_of("q", ["a", "b"], {})).actions == {}
 
 
+def test_attachments_are_read_from_the_volumes_that_a_plan_reads_anyway(stack, cloud, proxy):
+    stack.apply(config({"volumes": {"v": {"size": 1}, "w": {"size": 1}}}, volume_attachments=["v", "w"]))
+    assert len(cloud.all("volumes", status="in-use")) == 2
+    proxy.calls.clear()
+    stack.assert_converged()
+    assert proxy.seen("GET /cinder/.*volumes/detail") and proxy.seen("GET /cinder/.*volumes/[0-9a-f-]{36}") == []
+
+
 def test_a_shelved_server_keeps_its_volumes(stack, cloud):
     sections = {"volumes": {"v": {"size": 1}, "w": {"size": 1}}}
     stack.apply(config(sections, volume_attachments=["v"]))

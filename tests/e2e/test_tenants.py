@@ -45,6 +45,7 @@ def test_many_tenants_apply_plan_empty_and_leave_nothing(stack, cloud, proxy, te
 
     assert stack.destroy().counts == {"delete": resources}
     assert proxy.seen("DELETE .*/(subnets|security-group-rules|users/.*/groups|groups/.*/users)/") == []
+    assert proxy.seen("os-flavor-access") == []
     assert cloud.census() == before
 
 

@@ -1,6 +1,8 @@
 //! Kinds that are read through a parent: from one of its fields, or from a list below its path.
 //! Their IDs start with the parent's.
 
+use std::collections::BTreeSet;
+
 use futures::future::try_join_all;
 use itertools::Itertools;
 use stackfleet_schemas::{Fields, Json, Object, items, plain};
@@ -33,11 +35,16 @@ pub async fn of_every_parent(at: &Endpoint<'_>) -> Result<Vec<Object>> {
 }
 
 async fn under(at: &Endpoint<'_>, ids: &[&str]) -> Result<Vec<Object>> {
-    let parents = match at.kind.rest.inside {
-        Some(_) if !ids.is_empty() => read::by_ids(&parents(at)?, ids).await?,
-        _ => ids.iter().map(|id| Object::new(*id, Fields::new())).collect(),
-    };
-    in_parents(at, parents).await
+    if at.kind.rest.inside.is_none() {
+        return in_parents(at, ids.iter().map(|id| Object::new(*id, Fields::new())).collect()).await;
+    }
+    let mut unread: BTreeSet<&str> = ids.iter().copied().collect();
+    let mut holders =
+        at.holders.iter().copied().filter(|holder| unread.remove(holder.id.as_str())).cloned().collect_vec();
+    if !unread.is_empty() {
+        holders.extend(read::by_ids(&parents(at)?, &Vec::from_iter(unread)).await?);
+    }
+    in_parents(at, holders).await
 }
 
 async fn in_parents(at: &Endpoint<'_>, parents: Vec<Object>) -> Result<Vec<Object>> {

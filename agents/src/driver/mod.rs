@@ -121,6 +121,8 @@ pub struct Endpoint<'a> {
     pub service: Service<'a>,
     pub driver: &'static dyn Driver,
     lists: Option<&'a Lists>,
+    /// The objects of the kind's [holder](stackfleet_schemas::Kind::holder) that the survey has read already.
+    holders: &'a [&'a Object],
     pub errand: Option<&'a Errand<'a>>,
 }
 
@@ -147,7 +149,7 @@ impl<'a> Endpoint<'a> {
             system_wide: kind.rest.system_wide,
             ..Service::new(client, api, region)
         };
-        Ok(Self { kind, service, driver: odd.unwrap_or(&Plain), lists, errand: None })
+        Ok(Self { kind, service, driver: odd.unwrap_or(&Plain), lists, holders: &[], errand: None })
     }
 
     pub fn named(client: &'a Client, region: &'a str, kind: &str, lists: Option<&'a Lists>) -> Result<Self> {
@@ -175,6 +177,10 @@ impl<'a> Endpoint<'a> {
     /// The kind's path, which may lie under a parent's.
     pub fn collection(&self, parent: &str) -> String {
         self.kind.rest.path.replace("{}", &escape(parent).to_string())
+    }
+
+    pub fn with_holders(self, holders: &'a [&'a Object]) -> Self {
+        Self { holders, ..self }
     }
 
     pub fn with_errand(self, errand: &'a Errand<'a>) -> Self {

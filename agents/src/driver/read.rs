@@ -63,6 +63,8 @@ pub async fn list_ids(at: &Endpoint<'_>, ids: &[&str]) -> Result<Vec<Object>> {
         list_all(at, any_of("id=", ids)).await
     } else if ids.len() > FEW {
         list_all(at, vec![String::new()]).await
+    } else if at.service.api.traits().lists_shallowly && at.kind.lifecycle.is_some() {
+        list_all(at, ids.iter().map(|id| format!("id={}", escape(id))).collect()).await
     } else {
         Ok(Vec::new())
     }

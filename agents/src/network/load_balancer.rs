@@ -39,7 +39,8 @@ async fn until_free(at: &Endpoint<'_>, part: &Fields) -> Result<()> {
         let Some((field, above)) = parent.and_then(|field| Some((field, kind.target_of(field)?))) else {
             return Ok(());
         };
-        let Some(found) = rest::get(&at.of_kind(above.name)?, text(&part, field)).await? else { return Ok(()) };
+        let found = read::by_ids(&at.of_kind(above.name)?, &[text(&part, field)]).await?.pop();
+        let Some(found) = found else { return Ok(()) };
         (kind, part) = (above, found.fields);
     }
     let balancers = at.of_kind("load_balancer")?;

@@ -1,4 +1,6 @@
-//! Static routes, added and removed one at a time so that others' routes stay.
+//! Static routes, added and removed by themselves so that others' routes stay.
+
+use std::slice;
 
 use async_trait::async_trait;
 use stackfleet_schemas::{Fields, Json, Object, json, plain, types::parse_cidr};
@@ -17,21 +19,34 @@ fn is_same(one: &Json, other: &Json) -> bool {
     ["destination", "nexthop"].iter().all(|key| parse_cidr(&plain(&one[key])) == parse_cidr(&plain(&other[key])))
 }
 
+/// All routes of a batch have the same.
+fn holder<'b>(batch: &'b [Fields], field: &str) -> &'b str {
+    batch.first().map_or("", |first| text(first, field))
+}
+
+fn made(at: &Endpoint<'_>, batch: &[Fields]) -> Vec<Object> {
+    batch.iter().map(|fields| member::made(at, fields)).collect()
+}
+
 pub struct RouterRoute;
 
-fn atomic(at: &Endpoint<'_>, action: &str, fields: &Fields) -> Result<Request> {
-    let path = format!("{}/{action}", member::parents(at)?.path_of(text(fields, "router")));
-    Ok(Request::put(path).json(json!({"router": {"routes": [route(fields)]}})))
+fn atomic(at: &Endpoint<'_>, action: &str, batch: &[Fields]) -> Result<Request> {
+    let path = format!("{}/{action}", member::parents(at)?.path_of(holder(batch, "router")));
+    Ok(Request::put(path).json(json!({"router": {"routes": batch.iter().map(route).collect::<Json>()}})))
 }
 
 #[async_trait]
 impl Driver for RouterRoute {
     async fn create(&self, at: &Endpoint<'_>, fields: &Fields) -> Result<Object> {
-        at.service.send(atomic(at, "add_extraroutes", fields)?).await.map(|_| member::made(at, fields))
+        self.create_many(at, slice::from_ref(fields)).await.map(|_| member::made(at, fields))
+    }
+
+    async fn create_many(&self, at: &Endpoint<'_>, batch: &[Fields]) -> Result<Vec<Object>> {
+        at.service.send(atomic(at, "add_extraroutes", batch)?).await.map(|_| made(at, batch))
     }
 
     async fn delete(&self, at: &Endpoint<'_>, object: &Object, _: &Fields) -> Result<()> {
-        at.service.send_if_present(atomic(at, "remove_extraroutes", &object.fields)?).await.map(drop)
+        at.service.send_if_present(atomic(at, "remove_extraroutes", slice::from_ref(&object.fields))?).await.map(drop)
     }
 }
 
@@ -40,15 +55,18 @@ pub struct SubnetRoute;
 #[async_trait]
 impl Driver for SubnetRoute {
     async fn create(&self, at: &Endpoint<'_>, fields: &Fields) -> Result<Object> {
-        let wanted = route(fields);
+        self.create_many(at, slice::from_ref(fields)).await.map(|_| member::made(at, fields))
+    }
+
+    async fn create_many(&self, at: &Endpoint<'_>, batch: &[Fields]) -> Result<Vec<Object>> {
         let add = |routes: &mut Vec<Json>| {
-            if !routes.iter().any(|each| is_same(each, &wanted)) {
-                routes.push(wanted.clone());
+            for wanted in batch.iter().map(route) {
+                if !routes.iter().any(|each| is_same(each, &wanted)) {
+                    routes.push(wanted);
+                }
             }
         };
-        revise(&member::parents(at)?, text(fields, "subnet"), "host_routes", add)
-            .await
-            .map(|()| member::made(at, fields))
+        revise(&member::parents(at)?, holder(batch, "subnet"), "host_routes", add).await.map(|()| made(at, batch))
     }
 
     async fn delete(&self, at: &Endpoint<'_>, object: &Object, _: &Fields) -> Result<()> {

@@ -137,9 +137,8 @@ fn lists(inventory: &Inventory, filter: &Filter, kinds: &[KindRef]) -> anyhow::R
 
 /// Spares a call for each parent that shows that it has no such members.
 fn may_hold(parent: Item<'_>, kind: KindRef) -> bool {
-    let required = kind.requires.as_ref().filter(|(field, ..)| kind.target_of(field) == Some(parent.kind));
     let shown = kind.rest.inside.map(|field| parent.get(field));
-    required.is_none_or(|(_, field, value)| parent.get(field) == value)
+    !kind.is_ruled_out_by(parent.kind, parent.object)
         && shown.is_none_or(|shown| !(shown.is_null() || (matches!(shown, Json::Array(_)) && items(shown).is_empty())))
 }
 

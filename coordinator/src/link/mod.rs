@@ -17,7 +17,7 @@ use async_trait::async_trait;
 use futures::future::try_join_all;
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Agent, Api, json,
+    Agent, Api, KindRef, json,
     message::{Finding, Outcome, Place, Question, Report, Survey, Task},
     plain,
     secret::{Recipient, SealKey},
@@ -104,9 +104,8 @@ impl Hands {
     pub async fn observe(&self, questions: Questions, observed: &mut Observed) -> anyhow::Result<()> {
         let (mut surveys, exploring) = (Vec::new(), observed.refusals.is_some());
         for (region, questions) in questions {
-            for (agent, mut questions) in
-                questions.into_iter().into_group_map_by(|question| question.api().map(Api::agent))
-            {
+            let asked: BTreeSet<KindRef> = questions.iter().filter_map(Question::kind).collect();
+            for (agent, mut questions) in questions.into_iter().into_group_map_by(|question| reader(question, &asked)) {
                 // Keeps each kind's questions together, so that a list is not repeated if the survey has to be split.
                 questions.sort_by_key(Question::kind);
                 surveys.push((agent, Survey { place: self.cloud.place_in(&region), questions, exploring }));
@@ -163,6 +162,12 @@ impl Hands {
             self.agents.withdraw_file(&name).await;
         }
     }
+}
+
+/// What shows in the objects of another `asked` kind is listed by whoever reads those, at no cost.
+fn reader(question: &Question, asked: &BTreeSet<KindRef>) -> Option<Agent> {
+    let holder = if let Question::Matching(kind, _) = question { kind.holder() } else { None };
+    holder.filter(|holder| asked.contains(holder)).map_or(question.api(), |holder| holder.api).map(Api::agent)
 }
 
 /// Puts a name in place of each local path in `task`, and returns both.

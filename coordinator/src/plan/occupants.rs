@@ -60,6 +60,9 @@ pub fn inspect<'a>(view: &View<'a>, decisions: &Decisions<'a>, removals: &mut Re
             if goes_quietly && removal.kind.nature == Nature::Precious {
                 continue;
             }
+            if kind.is_ruled_out_by(removal.kind, removal.object) {
+                continue;
+            }
             for region in places(kind, removal) {
                 let found =
                     view.attempt(view.matching(kind, region, &fields([(field.name, removal.object.id.as_str())])));

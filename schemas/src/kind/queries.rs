@@ -109,6 +109,18 @@ impl Kind {
         object
     }
 
+    /// The kind whose objects show this one's in a field of their own.
+    pub fn holder(&self) -> Option<KindRef> {
+        self.rest.inside.and(self.target_of(self.listed_by?))
+    }
+
+    /// Whether `target`, which is of `kind`, is not as this kind [requires](Self::requires), so that none refers to it.
+    pub fn is_ruled_out_by(&self, kind: KindRef, target: &Object) -> bool {
+        self.requires.as_ref().is_some_and(|(field, flag, needed)| {
+            self.target_of(field) == Some(kind) && target.fields.get(flag).is_some_and(|found| found != needed)
+        })
+    }
+
     pub fn is_machinery(&self, fields: &Fields) -> bool {
         self.machinery.is_some_and(|recognises| recognises(fields))
     }

@@ -167,6 +167,7 @@ pub(super) fn static_route(name: &'static str, holder: Field) -> Kind {
         .unique()
         .recreatable()
         .member_of(holder_name, Watch::Always)
+        .bulk(30, Some(holder_name))
 }
 
 fn segment() -> Kind {
