@@ -57,7 +57,7 @@ impl Worker {
         let mut findings = Vec::new();
         for kinds in [others, held] {
             let answers = kinds.into_iter().map(async |(kind, questions)| match kind {
-                Some(kind) => match self.read(kind, questions, &lists, &findings).await {
+                Some(kind) => match self.read(survey, (kind, questions), &lists, &findings).await {
                     Err(error) if survey.exploring && matches!(error.status(), Some(403 | 404 | 501)) => {
                         Ok(vec![Finding::Refusal(kind, error.to_string())])
                     }
@@ -73,8 +73,8 @@ impl Worker {
 
     async fn read(
         &self,
-        kind: KindRef,
-        questions: &[&Question],
+        survey: &Survey,
+        (kind, questions): (KindRef, &[&Question]),
         lists: &Lists,
         earlier: &[Finding],
     ) -> Result<Vec<Finding>> {
@@ -84,7 +84,7 @@ impl Worker {
             _ => None,
         });
         let holders = holders.collect_vec();
-        let at = Endpoint::new(&self.client, &self.place.region, kind, Some(lists))?.with_holders(&holders);
+        let at = Endpoint::new(&self.client, &self.place.region, kind, Some(lists))?.in_survey(survey, &holders);
         let (mut ids, mut patterns) = (Vec::new(), Vec::new());
         for question in questions {
             match question {

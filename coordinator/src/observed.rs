@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use stackfleet_schemas::{
     Api, KindRef, Microversion, Object,
-    message::{Caller, Finding, Footing, Place, Question, Usage},
+    message::{Caller, Finding, Footing, Place, Question, Unneeded, Usage},
 };
 use std::{
     borrow::Borrow,
@@ -43,6 +43,7 @@ pub struct Observed {
     pub footing: Footing,
     /// Set to read whatever can be read. It then holds why each of the other kinds cannot.
     pub refusals: Option<BTreeMap<KindRef, String>>,
+    pub unneeded: Unneeded,
 }
 
 #[derive(Default)]

@@ -19,7 +19,7 @@ fn placed(kind: &Kind, extra: Fields) -> Option<Json> {
     entry.extend(kind.example.as_object().cloned().unwrap_or_default());
     entry.extend(extra);
     if let Some((_, link)) = parent {
-        entry.remove(*link);
+        entry.remove(link);
     }
     let content = match shape {
         Shape::Keyed => {

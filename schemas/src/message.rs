@@ -110,7 +110,12 @@ pub struct Survey {
     /// A kind that the caller may not read, or that the service lacks, gives a [`Finding::Refusal`] and not an error.
     #[serde(default)]
     pub exploring: bool,
+    #[serde(default)]
+    pub unneeded: Unneeded,
 }
+
+/// Fields that are [read apart](crate::Field::read_apart), and that an answer may leave out.
+pub type Unneeded = Vec<(KindRef, String)>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Question {

@@ -116,7 +116,7 @@ pub struct ApiTraits {
     /// The paths of lists that are paged in another way.
     pub odd_lists: &'static [(&'static str, Paging)],
     pub update: Update,
-    /// Words in a 409 which mean that the object is only busy.
+    /// Words in a 400 or 409 which mean that the object is only busy.
     pub busy: &'static [&'static str],
 }
 
@@ -171,7 +171,8 @@ impl Api {
                 trims_names_of: &["secret"],
                 ..plain(Identity, &["key-manager"], "v1")
             },
-            Self::CloudKitty => plain(Identity, &["rating"], "v1"),
+            // Two prices made at once can deadlock in its database, which it reports as a bad type.
+            Self::CloudKitty => ApiTraits { busy: &["No mapping type"], ..plain(Identity, &["rating"], "v1") },
             Self::Neutron => ApiTraits {
                 repeats_filters: true,
                 selects_keys: true,

@@ -33,7 +33,7 @@ IMPORTED_AS = {
     "interface_attachment": "server",
     "image_acceptance": "image_member",
 }
-NEVER_IMPORTED = ("application_credential",)
+NEVER_IMPORTED = ("application_credential", "dns_transfer_acceptance", "host_role")
 IDS = re.compile(r"[0-9a-f-]{32,}|(?<=/)[a-zA-Z_]{1,8}\d{1,2}(?=/|$)(?<!/v\d)")
 
 
@@ -103,7 +103,8 @@ def main() -> None:
 
     print("| Kind | Objects | Apply | Plan | Import | Destroy | Commonest call |\n|---|---|---|---|---|---|---|")
     failures = 0
-    for kind in arguments.kinds or reversed(scenarios):
+    # Calls about quotas leak Octavia's database connections, which would hold up the kinds after them.
+    for kind in arguments.kinds or sorted(reversed(scenarios), key=lambda kind: kind == "load_balancer_quota"):
         for size in [1] if kind in SINGLE else arguments.sizes:
             try:
                 runs = life(arguments.binary.resolve(), scenarios[kind], size)

@@ -36,6 +36,11 @@ def _own_addresses(n: int) -> dict[str, str]:
     return {"10.0.0.5": f"10.0.0.{100 + 2 * n}", "10.0.0.6": f"10.0.0.{101 + 2 * n}", "113.77": f"113.{100 + n}"}
 
 
+def _shared_by_ten(n: int) -> dict[str, str]:
+    """Octavia's work for each change grows with the load balancer."""
+    return {'"b"': f'"b{n // 10}"', '"listener": "l"': f'"listener": "b{n // 10}/l"'}
+
+
 def _own_zone(n: int) -> dict[str, str]:
     return {"xample.org": f"xample{n}.org"}
 
@@ -56,13 +61,15 @@ COPIES = {
     **dict.fromkeys(("endpoint", "limit", "rating_field"), Copy("s x")),
     **dict.fromkeys(("subnet", "router_interface"), Copy("x s", texts=_own_subnet)),
     **dict.fromkeys(("subnet_route", "router_route"), Copy(texts=_own_route)),
-    **dict.fromkeys(("port_security_group", "interface_attachment"), Copy("a", texts=_own_addresses)),
     **dict.fromkeys(("volume_attachment", "host_attachment"), Copy("v vm")),
     **dict.fromkeys(("baremetal_allocation", "baremetal_deployment"), Copy("x n")),
     # A project may have ten zones.
     **dict.fromkeys(("dns_zone", "dns_zone_share"), Copy("x p", texts=_own_zone)),
     **dict.fromkeys(("dns_transfer_request", "dns_transfer_acceptance"), Copy("x r p", texts=_own_zone)),
     **dict.fromkeys(("host_config_assignment", "host_cluster_role", "host_role"), Copy(texts=_own_host)),
+    "port_security_group": Copy("a", texts=_own_addresses),
+    "interface_attachment": Copy("a vm", texts=_own_addresses),
+    "dns_blacklist": Copy(fields=lambda n: {"pattern": f"^h{n}$"}),
     "ec2_credential": Copy("x AK"),
     "registered_limit": Copy("r"),
     "segment": Copy(fields=lambda n: {"segmentation_id": 100 + n}),
@@ -76,10 +83,11 @@ COPIES = {
     "share_type_access": Copy("x p"),
     "share_access": Copy(texts=_own_subnet),
     "load_balancer": Copy(fields=lambda n: {"vip_address": f"10.0.0.{10 + n}"}),
-    "listener": Copy(fields=lambda n: {"protocol_port": 1000 + n}),
-    "lb_pool": Copy("x l", texts=lambda n: {'"protocol_port": 80': f'"protocol_port": {1000 + n}'}),
+    "listener": Copy(fields=lambda n: {"protocol_port": 1000 + n}, texts=_shared_by_ten),
+    "lb_pool": Copy("x l", texts=lambda n: {'"protocol_port": 80': f'"protocol_port": {1000 + n}'} | _shared_by_ten(n)),
     "lb_member": Copy(fields=lambda n: {"protocol_port": 1000 + n}),
-    "lb_monitor": Copy("p"),
+    "lb_monitor": Copy("p", texts=_shared_by_ten),
+    "l7_policy": Copy(texts=_shared_by_ten),
     "l7_rule": Copy(fields=lambda n: {"value": f"/{n}"}),
     "dns_record_set": Copy(fields=lambda n: {"name": f"h{n}.example.org"}),
     "rating_mapping": Copy(fields=lambda n: {"value": f"f{n}"}),

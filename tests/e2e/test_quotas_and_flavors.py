@@ -69,6 +69,16 @@ def test_per_type_volume_quotas_never_show_a_false_diff(stack, cloud, proxy):
     assert (now["volumes_ceph-rbd"], now["gigabytes_fast_ssd.v2"], now["volumes_later"]) == (5, -1, -1)
 
 
+def test_many_network_quotas_come_from_one_list_and_the_defaults(stack, cloud, proxy):
+    projects = [cloud.create("keystone", "project", name=f"p{number}")["id"] for number in range(9)]
+    wanted = [limits(cloud, "network_quota", projects[0])["port"], *range(71, 79)]
+    plan = stack.plan({"projects": {f"p{n}": {"existing": True, "network_quota": {"port": wanted[n]}} for n in range(9)}})
+    assert plan.counts == {"adopt": 1, "update": 8}
+    stack.apply()
+    assert [limits(cloud, "network_quota", project)["port"] for project in projects] == wanted
+    assert proxy.seen("GET .*/quotas/[0-9a-f]{32}$") == []
+
+
 def test_a_quota_that_nova_dropped_is_named_at_plan_time(stack):
     said = stack.refused("projects: {p: {compute_quota: {fixed_ips: 5}}}", command="plan")
     assert "`fixed_ips`" in said

@@ -351,7 +351,7 @@ def test_attachments_are_read_from_the_volumes_that_a_plan_reads_anyway(stack, c
     stack.apply(config({"volumes": {"v": {"size": 1}, "w": {"size": 1}}}, volume_attachments=["v", "w"]))
     assert len(cloud.all("volumes", status="in-use")) == 2
     proxy.calls.clear()
-    stack.assert_converged()
+    assert stack.plan().counts == {}
     assert proxy.seen("GET /cinder/.*volumes/detail") and proxy.seen("GET /cinder/.*volumes/[0-9a-f-]{36}") == []
 
 

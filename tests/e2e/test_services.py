@@ -4,6 +4,7 @@ import base64
 import http.client
 
 from harness import lab
+from harness.proxy import refusal
 from scenarios.services import COREOS
 
 
@@ -98,6 +99,19 @@ def test_secrets_in_another_project_with_their_acl(stack, cloud, proxy, tmp_path
     assert lab.sql("SELECT count(*) FROM barbican.secrets WHERE NOT deleted") == "0"
 
 
+def test_a_secrets_acl_and_metadata_are_read_only_where_a_config_has_used_them(stack, cloud, proxy):
+    def details_read_by_a_plan():
+        proxy.calls.clear()
+        assert stack.plan().counts == {}
+        return [call.path.rpartition("/")[2] for call in proxy.seen("GET /barbican/.*/(acl|metadata)")]
+
+    stack.apply({"secrets": {"s": {"payload": "x", "metadata": {"a": "b"}}}})
+    assert details_read_by_a_plan() == ["metadata"]
+    stack.apply({"secrets": {"s": {"payload": "x"}}})
+    assert cloud.get("barbican", f"/secrets/{lab.id_of(cloud.one('secrets', 's'))}/metadata") == {}
+    assert details_read_by_a_plan() == []
+
+
 def test_a_tenants_share_on_a_private_type_gives_its_mount_path(stack, cloud):
     before = cloud.census()
     config = """
@@ -115,6 +129,7 @@ def test_a_tenants_share_on_a_private_type_gives_its_mount_path(stack, cloud):
     share = cloud.one("shares", "data", project_id=cloud.one("projects", "p")["id"], share_type_name="fast")
     locations = cloud.get("manila", f"/shares/{share['id']}/export_locations")
     assert [each["path"] for each in locations if each["preferred"]] == [result.json["outputs"]["path"]]
+    assert stack.plan().json["outputs"] == result.json["outputs"]
     attached = cloud.get(
         "manila", f"/security-services?all_tenants=1&share_network_id={cloud.one('share_networks', 'net')['id']}"
     )
@@ -155,6 +170,8 @@ def test_a_price_list_changes_one_price(stack, cloud, proxy):
         return {"rating_groups": {"uptime": {}}, "rating_services": {"instance": instance}}
 
     before = cloud.census()
+    # What CloudKitty says when two creates deadlock.
+    proxy.on("POST /cloudkitty/.*/mappings", lambda _: refusal(400, "No mapping type: flat"), times=2)
     stack.apply(config(1))
     assert stack.apply(config(2.5)).counts == {"replace": 1}
     assert len(proxy.seen("GET /cloudkitty")) < 8

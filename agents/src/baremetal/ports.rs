@@ -53,7 +53,7 @@ impl Driver for Port {
     }
 
     async fn update(&self, at: &Endpoint<'_>, port: &Object, changes: &Fields) -> Result<Object> {
-        if !WIRING.iter().any(|field| changes.contains_key(*field)) {
+        if !WIRING.iter().any(|field| changes.contains_key(field)) {
             return rest::update(at, port, changes).await;
         }
         let walk = Walk::start(at, port.text("node")).await?;

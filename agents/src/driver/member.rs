@@ -72,7 +72,7 @@ pub fn decode(at: &Endpoint<'_>, parent: &str, mut wire: Json) -> Result<Object>
 }
 
 pub fn link_id(at: &Endpoint<'_>, fields: &Fields) -> String {
-    at.kind.identity.iter().filter_map(|name| fields.get(*name)).map(plain).join("/")
+    at.kind.identity.iter().filter_map(|name| fields.get(name)).map(plain).join("/")
 }
 
 /// The link that `fields` describes, for a service that says nothing on making one.

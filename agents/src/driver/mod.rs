@@ -14,7 +14,7 @@ use std::{collections::HashMap, sync::Arc, time::SystemTime};
 use async_trait::async_trait;
 use stackfleet_schemas::{
     Agent, Api, Fields, Json, KindRef, Microversion, Object, json, kinds,
-    message::{self, Usage},
+    message::{self, Survey, Usage},
 };
 use tokio::sync::{Mutex, OnceCell};
 
@@ -123,6 +123,7 @@ pub struct Endpoint<'a> {
     lists: Option<&'a Lists>,
     /// The objects of the kind's [holder](stackfleet_schemas::Kind::holder) that the survey has read already.
     holders: &'a [&'a Object],
+    unneeded: &'a [(KindRef, String)],
     pub errand: Option<&'a Errand<'a>>,
 }
 
@@ -149,7 +150,7 @@ impl<'a> Endpoint<'a> {
             system_wide: kind.rest.system_wide,
             ..Service::new(client, api, region)
         };
-        Ok(Self { kind, service, driver: odd.unwrap_or(&Plain), lists, holders: &[], errand: None })
+        Ok(Self { kind, service, driver: odd.unwrap_or(&Plain), lists, holders: &[], unneeded: &[], errand: None })
     }
 
     pub fn named(client: &'a Client, region: &'a str, kind: &str, lists: Option<&'a Lists>) -> Result<Self> {
@@ -179,8 +180,13 @@ impl<'a> Endpoint<'a> {
         self.kind.rest.path.replace("{}", &escape(parent).to_string())
     }
 
-    pub fn with_holders(self, holders: &'a [&'a Object]) -> Self {
-        Self { holders, ..self }
+    pub fn in_survey(self, survey: &'a Survey, holders: &'a [&'a Object]) -> Self {
+        Self { holders, unneeded: &survey.unneeded, ..self }
+    }
+
+    /// Whether a field that is read apart has to be.
+    pub fn needs(&self, field: &str) -> bool {
+        !self.unneeded.iter().any(|(kind, name)| *kind == self.kind && name == field)
     }
 
     pub fn with_errand(self, errand: &'a Errand<'a>) -> Self {

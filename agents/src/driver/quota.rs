@@ -1,7 +1,10 @@
 //! A project's limits. The services differ only in details, and none creates or deletes anything.
 
+use std::collections::HashMap;
+
 use async_trait::async_trait;
 use futures::future::try_join_all;
+use itertools::Itertools;
 use stackfleet_schemas::{Fields, Json, Object, kinds::cinder::is_volume_type_limit, message::Usage};
 
 use super::{Driver, Endpoint, read, rest, text, values, wire};
@@ -80,6 +83,28 @@ impl Quota {
         listed.iter().filter_map(decode).collect()
     }
 
+    /// The quotas of `projects`, from the list and the defaults.
+    async fn listed(&self, at: &Endpoint<'_>, projects: &[&str]) -> Result<Vec<Object>> {
+        let listed = at.fetch_list(at.kind.rest.path, at.kind.rest.envelope.1).await?;
+        let own: HashMap<&str, &Json> =
+            listed.iter().filter_map(|wire| Some((wire["project_id"].as_str()?, wire))).collect();
+        // To others the list shows only their own project.
+        let is_whole = at.service.client.is_admin().await?;
+        let known = projects.iter().filter(|project| is_whole || own.contains_key(**project)).collect_vec();
+        let limits = |project: &str| own.get(project).and_then(|wire| wire.as_object());
+        let lacking =
+            known.iter().find(|project| limits(project).is_none_or(|limits| limits.values().any(Json::is_null)));
+        let defaults =
+            if let Some(project) = lacking { self.fetch_defaults(at, project).await? } else { Fields::new() };
+        let quota = |project: &&str| {
+            let set = limits(project).into_iter().flatten().filter(|(_, limit)| limit.is_number());
+            let mut limits = defaults.clone();
+            limits.extend(set.map(|(name, limit)| (name, limit.clone())));
+            Self::decode(at, project, limits)
+        };
+        known.into_iter().map(quota).collect()
+    }
+
     fn flatten(at: &Endpoint<'_>, fields: &Fields) -> Fields {
         let per_type = fields.get(PER_TYPE).and_then(Json::as_object).into_iter().flatten();
         let plain = fields.iter().filter(|(name, _)| !matches!(name.as_str(), "project" | PER_TYPE));
@@ -117,7 +142,7 @@ impl Driver for Quota {
 
     async fn list_ids(&self, at: &Endpoint<'_>, ids: &[&str]) -> Result<Vec<Object>> {
         match self.many {
-            Many::Listed if ids.len() > read::FEW => Self::customized(at).await,
+            Many::Listed if ids.len() > read::FEW => self.listed(at, ids).await,
             Many::Absolute(keys) if ids.len() > read::FEW => {
                 let found = try_join_all(ids.iter().map(|project| Self::absolute(at, project, keys))).await?;
                 Ok(found.into_iter().flatten().collect())

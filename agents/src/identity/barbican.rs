@@ -51,7 +51,7 @@ impl Driver for Barbican {
             let project = object.text("project").to_owned();
             let at = &at.scoped_to(&project).await?;
             let mut object = in_scope(at, object).await?;
-            for field in at.kind.fields.iter().filter(|field| field.separate) {
+            for field in at.kind.fields.iter().filter(|field| field.read_apart && at.needs(field.name)) {
                 match at.service.send(Request::get(format!("{}/{}", at.path_of(&object.id), field.name))).await {
                     // It is another user's, and private.
                     Err(error) if error.status() == Some(403) => {}

@@ -35,7 +35,7 @@ async fn in_turn<T, F: Future<Output = Result<T>>>(
 async fn until_free(at: &Endpoint<'_>, part: &Fields) -> Result<()> {
     let (mut kind, mut part) = (at.kind, part.clone());
     while text(&part, "load_balancer").is_empty() {
-        let parent = ["pool", "l7_policy", "listener"].into_iter().find(|parent| part.contains_key(*parent));
+        let parent = ["pool", "l7_policy", "listener"].into_iter().find(|parent| part.contains_key(parent));
         let Some((field, above)) = parent.and_then(|field| Some((field, kind.target_of(field)?))) else {
             return Ok(());
         };

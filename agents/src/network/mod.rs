@@ -40,7 +40,8 @@ pub fn driver(kind: KindRef) -> Option<&'static dyn Driver> {
         "router_interface" => Some(&router_interface::RouterInterface),
         "security_group" => Some(&security_group::SecurityGroup),
         "security_group_rule" => Some(&security_group::Rule),
-        "load_balancer_quota" => Some(&Quota { defaults: Some("default"), usage: None, many: Many::Singly }),
+        // Each read of a quota keeps one of Octavia's database connections for a while, and fifty can take them all.
+        "load_balancer_quota" => Some(&Quota { defaults: Some("default"), usage: None, many: Many::Listed }),
         "load_balancer" => Some(&load_balancer::LoadBalancer),
         "listener" | "lb_pool" | "lb_member" | "lb_monitor" | "l7_policy" | "l7_rule" => Some(&load_balancer::Part),
         "lb_flavor_profile" => Some(&load_balancer::Profile),

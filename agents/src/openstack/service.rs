@@ -151,7 +151,7 @@ impl<'a> Service<'a> {
             let again = match (error.status(), startup) {
                 _ if !request.repeatable && effect != Effect::None => false,
                 (Some(401), _) if token.is_none() => false,
-                (Some(409), _) if is_busy => retry.within(BUSY).await,
+                (Some(400 | 409), _) if is_busy => retry.within(BUSY).await,
                 (_, Some(seconds)) if error.is_unavailable() => retry.within(Duration::from_secs(seconds)).await,
                 _ => retry.after(&error).await,
             };

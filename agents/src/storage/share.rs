@@ -29,6 +29,9 @@ impl Driver for Share {
 
     /// The preferred location first, and none that only an admin's network reaches.
     async fn detail(&self, at: &Endpoint<'_>, shares: Vec<Object>) -> Result<Vec<Object>> {
+        if !at.needs("export_locations") {
+            return Ok(shares);
+        }
         try_join_all(shares.into_iter().map(async |mut share| {
             let project = share.text("project").to_owned();
             let path = format!("{}/export_locations", at.path_of(&share.id));

@@ -152,7 +152,7 @@ pub fn open(args: &RunArgs, settings: &Settings) -> anyhow::Result<Option<(Job, 
     for (position, name, sealed) in secrets {
         let secret = open(&sealed)?;
         let resource = desired.resources.get_mut(position).with_context(|| format!("{} is damaged", path.display()))?;
-        resource.fields.insert(name.into(), serde_json::from_value(secret.expose().clone())?);
+        resource.fields.insert(name, serde_json::from_value(secret.expose().clone())?);
     }
     Ok(Some((Job { config: Config::saved(origin, desired), options }, promise)))
 }

@@ -222,7 +222,7 @@ fn volume(item: Item<'_>, fields: &mut Fields) {
         fields.remove("volume_type");
     }
     // A copy inherits the image of its original.
-    if ["snapshot", "source_volume", "backup"].iter().any(|source| fields.contains_key(*source)) {
+    if ["snapshot", "source_volume", "backup"].iter().any(|source| fields.contains_key(source)) {
         fields.remove("image");
     }
     drop_keys(fields, "metadata", &["attached_mode", "readonly", "src_backup_id"]);

@@ -87,9 +87,7 @@ impl Link for Fleet {
         // Long names can make it more than one message holds. A tenth of that is left for the headers.
         if survey.questions.len() > 1 && message::encode(survey)?.len() > self.nats.client.max_payload() / 10 * 9 {
             let halves = survey.questions.chunks(survey.questions.len().div_ceil(2));
-            let halves = halves
-                .map(|half| Survey { questions: half.to_vec(), place: survey.place.clone(), ..*survey })
-                .collect_vec();
+            let halves = halves.map(|half| Survey { questions: half.to_vec(), ..survey.clone() }).collect_vec();
             return Ok(try_join_all(halves.iter().map(|half| self.survey(agent, half)))
                 .await?
                 .into_iter()

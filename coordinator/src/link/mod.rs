@@ -108,7 +108,8 @@ impl Hands {
             for (agent, mut questions) in questions.into_iter().into_group_map_by(|question| reader(question, &asked)) {
                 // Keeps each kind's questions together, so that a list is not repeated if the survey has to be split.
                 questions.sort_by_key(Question::kind);
-                surveys.push((agent, Survey { place: self.cloud.place_in(&region), questions, exploring }));
+                let (place, unneeded) = (self.cloud.place_in(&region), observed.unneeded.clone());
+                surveys.push((agent, Survey { place, questions, exploring, unneeded }));
             }
         }
         let answers = try_join_all(surveys.iter().map(async |(agent, survey)| match agent {

@@ -30,7 +30,7 @@ fn duplicates(resources: &BTreeMap<Address, Resource>) -> Vec<Diagnostic> {
     let declared =
         resources.values().filter(|resource| resource.lookup.is_none() && !resource.kind.identity.is_empty());
     let twins = declared.filter(|resource| !resource.controls.namesake).filter_map(|resource| {
-        let alone = resource.kind.also_known_by.filter(|name| resource.fields.contains_key(*name));
+        let alone = resource.kind.also_known_by.filter(|name| resource.fields.contains_key(name));
         let names = alone.as_ref().map_or(resource.kind.identity, std::slice::from_ref);
         let identity = names.iter().filter_map(|name| resource.kind.field(name)).map(|field| {
             match (resource.fields.get(field.name), &field.default) {
@@ -65,7 +65,7 @@ fn referred<'r>(resource: &Resource, field: &str, resources: &'r BTreeMap<Addres
 fn unmet_requirement(resource: &Resource, resources: &BTreeMap<Address, Resource>) -> Option<Diagnostic> {
     let (field, flag, wanted) = resource.kind.requires.as_ref()?;
     let target = referred(resource, field, resources)?;
-    let value = match (target.fields.get(*flag), &target.kind.field(flag)?.default) {
+    let value = match (target.fields.get(flag), &target.kind.field(flag)?.default) {
         (Some(term), _) => term.known()?,
         (None, Fallback::Value(default)) => default,
         (None, _) => return None,

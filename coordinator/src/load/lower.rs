@@ -262,7 +262,9 @@ type Written<'n> = Vec<(&'static Field, &'n Node)>;
 pub fn complete(resource: &mut Resource) -> Result<(), Diagnostic> {
     let kind = resource.kind;
     if resource.lookup.is_some() {
-        return match resource.fields.keys().find(|name| *name != "name" && !kind.identity.contains(&name.as_str())) {
+        let nests_by = |name: &str| kind.placements.iter().any(|at| at.parent.is_some_and(|(_, link)| link == name));
+        let finds = |name: &str| name == "name" || kind.identity.contains(&name) || nests_by(name);
+        return match resource.fields.keys().find(|name| !finds(name)) {
             Some(name) => Err(resource
                 .error(name, format!("`{name}` cannot be set on an existing {kind}, which is used and never changed"))),
             None => Ok(()),

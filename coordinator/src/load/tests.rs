@@ -58,6 +58,11 @@ error: there is no section `netwroks`
 }
 
 #[test]
+fn an_existing_entry_may_nest_in_a_parent_that_is_no_part_of_its_identity() {
+    assert_eq!(loaded("cluster_blueprints: {b: {existing: true, host_configs: {h: {existing: true}}}}"), json!({}));
+}
+
+#[test]
 fn each_kind_of_mistake_names_its_cause() {
     for (text, cause) in [
         ("a: [", "not valid YAML"),

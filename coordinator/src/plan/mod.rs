@@ -18,6 +18,7 @@ mod removal;
 mod resolve;
 mod search;
 mod showing;
+mod unneeded;
 mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,13 +26,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use stackfleet_schemas::{Address, Fields, KindRef, Name, Object, event::Action};
 
-pub use self::search::Postponed;
 use self::{
     decide::{Decisions, Fate},
     records::Recorder,
     removal::Removals,
     view::View,
 };
+pub use self::{search::Postponed, unneeded::unneeded};
 use crate::{
     diagnostic::Diagnostic,
     ledger::{Entry, Ledger, Record, fingerprint::FingerprintKey},

@@ -15,6 +15,7 @@ fn field(name: &'static str, ty: Type) -> Field {
         default: Fallback::None,
         secret: false,
         separate: false,
+        read_apart: false,
         fans_out: false,
         subpath: None,
         compare: Compare::Value,
@@ -239,6 +240,10 @@ impl Field {
 
     pub fn separate(self) -> Self {
         Self { separate: true, ..self }
+    }
+
+    pub fn read_apart(self) -> Self {
+        Self { read_apart: true, ..self }
     }
 
     pub fn fans_out(self) -> Self {

@@ -20,6 +20,8 @@ pub struct Field {
     pub secret: bool,
     /// Set by a call of its own, so it follows the create.
     pub separate: bool,
+    /// Reading it takes a call for each object, which a run spares unless its config uses the field.
+    pub read_apart: bool,
     /// A list here declares one resource per element.
     pub fans_out: bool,
     /// The path below the object where it is changed: a map by POST and DELETE, anything else by PUT.

@@ -44,7 +44,7 @@ impl Kind {
         if let Some((name, value)) = self.also_known_by.and_then(|name| Some((name, fields.get(name)?))) {
             return crate::fields([(name, value.clone())]);
         }
-        let value = |name: &&str| match (fields.get(*name), &self.field(name)?.default) {
+        let value = |name: &&str| match (fields.get(name), &self.field(name)?.default) {
             (Some(value), _) | (None, Fallback::Value(value)) => Some((Name::from(*name), value.clone())),
             _ => None,
         };

@@ -27,7 +27,11 @@ fn barbican(name: &'static str, collection: &'static str, url: &'static str) -> 
 fn acl() -> Field {
     let read = [flag("project_access").wire("project-access").default(true), reference("users", "user", "users").set()];
     let open = || json!({"project_access": true, "users": []});
-    record("acl", [record("read", read).whole().default(open())]).whole().separate().default(json!({"read": open()}))
+    record("acl", [record("read", read).whole().default(open())])
+        .whole()
+        .separate()
+        .read_apart()
+        .default(json!({"read": open()}))
 }
 
 fn secret() -> Kind {
@@ -46,7 +50,7 @@ fn secret() -> Kind {
     barbican("secret", "secrets", "secret_ref")
         .section("secrets", Keyed)
         .fields(fixed.map(Field::create_only))
-        .fields([text("metadata").map().separate(), acl()])
+        .fields([text("metadata").map().separate().read_apart(), acl()])
         .complete(|fields| {
             let mut keys = fields.get("metadata").and_then(Json::as_object).into_iter().flat_map(|map| map.keys());
             match keys.find(|key| **key != key.to_lowercase()) {

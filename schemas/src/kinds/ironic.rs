@@ -109,7 +109,7 @@ fn port_settings() -> [Field; 5] {
 
 /// A port that is in no group, and that we did not make as an entry of its own, counts among its node's `ports`.
 pub fn is_inline_port(port: &Fields) -> bool {
-    ["port_group", "mark"].iter().all(|field| port.get(*field).is_none_or(Json::is_null))
+    ["port_group", "mark"].iter().all(|field| port.get(field).is_none_or(Json::is_null))
 }
 
 fn port() -> Kind {

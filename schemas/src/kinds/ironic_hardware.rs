@@ -46,8 +46,8 @@ fn password_in(value: &Json) -> Option<&str> {
 /// Terraform's provider takes these as JSON text, and empty text as none.
 pub fn parse_json_text(fields: &mut Fields, names: &[&'static str]) -> Checked {
     for name in names {
-        match fields.get(*name).and_then(Json::as_str).map(str::trim) {
-            Some("") => fields.remove(*name),
+        match fields.get(name).and_then(Json::as_str).map(str::trim) {
+            Some("") => fields.remove(name),
             Some(text) => {
                 let parsed = serde_json::from_str(text).map_err(|error| (*name, format!("it is not JSON: {error}")))?;
                 fields.insert((*name).into(), parsed)

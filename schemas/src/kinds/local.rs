@@ -77,7 +77,7 @@ fn triggers() -> [Field; 2] {
 fn pause() -> Kind {
     const DURATIONS: [&str; 2] = ["create_duration", "destroy_duration"];
     once("pause", triggers()).fields(DURATIONS.map(|name| text(name).option())).complete(|fields| {
-        let is_wrong = |name: &&str| fields.get(*name).is_some_and(|it| !it.is_null() && duration(it).is_none());
+        let is_wrong = |name: &&str| fields.get(name).is_some_and(|it| !it.is_null() && duration(it).is_none());
         DURATIONS
             .into_iter()
             .find(is_wrong)

@@ -83,7 +83,7 @@ fn share() -> Kind {
             text("availability_zone").as_written().create_only(),
             flag("is_public").default(false),
             text("metadata").map().at("metadata"),
-            location.list().computed(),
+            location.list().computed().read_apart(),
             text("export_location").first_of("export_locations", "path"),
         ])
         .read_singly_in("project")

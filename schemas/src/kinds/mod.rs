@@ -145,14 +145,14 @@ fn drop_if_empty(fields: &mut Fields, field: &str) {
 type Checked = Result<(), (&'static str, String)>;
 
 fn at_least_one(fields: &Fields, names: &[&'static str]) -> Checked {
-    if names.iter().any(|name| fields.contains_key(*name)) {
+    if names.iter().any(|name| fields.contains_key(name)) {
         return Ok(());
     }
     Err(("", format!("give one of `{}`", names.join("`, `"))))
 }
 
 fn exactly_one(fields: &Fields, names: &[&'static str]) -> Checked {
-    let given = names.iter().filter(|name| fields.contains_key(**name)).collect_vec();
+    let given = names.iter().filter(|name| fields.contains_key(name)).collect_vec();
     if given.len() == 1 {
         return Ok(());
     }

@@ -62,7 +62,7 @@ fn complete_router(fields: &mut Fields) -> Result<(), (&'static str, String)> {
     drop_if_empty(fields, "external_fixed_ips");
     match ["enable_snat", "external_fixed_ips", "external_qos_policy"]
         .into_iter()
-        .find(|name| fields.contains_key(*name))
+        .find(|name| fields.contains_key(name))
     {
         Some(name) if !fields.contains_key("external_network") => {
             Err((name, format!("`{name}` needs `external_network`")))

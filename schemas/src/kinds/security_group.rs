@@ -146,7 +146,7 @@ fn complete_rule(fields: &mut Fields) -> Result<(), (&'static str, String)> {
     }
 
     let remotes = ["remote_ip_prefix", "remote_group", "remote_address_group"].into_iter();
-    if let Some(second) = remotes.filter(|name| fields.contains_key(*name)).nth(1) {
+    if let Some(second) = remotes.filter(|name| fields.contains_key(name)).nth(1) {
         return Err((second, "a rule has one remote: a prefix or a group".into()));
     }
     if let Some(prefix) = fields.get("remote_ip_prefix").and_then(Json::as_str).and_then(parse_cidr) {

@@ -142,6 +142,7 @@ impl Session {
             job.config.awaits.is_empty() || job.options.destroy,
             "this command cannot repeat blocks by a data source"
         );
+        observed.unneeded = plan::unneeded(&job.config.desired, &self.ledger);
         loop {
             let (desired, cloud) = (&job.config.desired, &self.hands.cloud);
             match plan::draft(Inputs {

@@ -191,7 +191,7 @@ impl Author<'_> {
         let identity = identity.iter().map(|(name, value)| kind.field(name).unwrap().comparable(value));
         let identity = identity.filter(|_| !kind.one_per_region).join(",");
         if let Some((field, flag, wanted)) = &kind.requires {
-            self.entries.iter().find(|it| body[*field] == it.key && it.body.get(*flag) == Some(wanted))?;
+            self.entries.iter().find(|it| body[*field] == it.key && it.body.get(flag) == Some(wanted))?;
         }
 
         let placement = throw.pick(&name("placement"), &kind.placements)?;

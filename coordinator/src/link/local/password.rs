@@ -34,7 +34,7 @@ pub fn generate(key: &SealKey, given: &Fields) -> anyhow::Result<Object> {
     let (mut password, mut allowed) = (Vec::<char>::new(), Vec::<char>::new());
     for (name, class) in &classes {
         password.extend((0..number(&format!("min_{name}"))).filter_map(|_| class.choose(&mut random)));
-        allowed.extend(class.iter().filter(|_| given.get(*name) != Some(&Json::Bool(false))));
+        allowed.extend(class.iter().filter(|_| given.get(name) != Some(&Json::Bool(false))));
     }
     password.extend((password.len()..number("length")).filter_map(|_| allowed.choose(&mut random)));
     ensure!(password.len() == number("length"), "no password of that length has what is asked of it");

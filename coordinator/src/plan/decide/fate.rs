@@ -105,7 +105,7 @@ impl<'a> Decisions<'a> {
         let kind = resource.kind;
         let telling = |name: &str| {
             kind.also_known_by
-                .filter(|name| terms.contains_key(*name))
+                .filter(|name| terms.contains_key(name))
                 .map_or(kind.identity.contains(&name), |only| only == name)
         };
         let given = terms.iter().filter(|(name, _)| telling(name));

@@ -62,7 +62,7 @@ impl<'p, 'a> Builder<'p, 'a> {
     /// The objects that look like the one to be made, such as the one that it replaces.
     fn namesakes(&self, decision: &Decision<'a>) -> Vec<String> {
         let (kind, known) = (decision.resource.kind, decision.known());
-        let is_known = |name: &&str| known.contains_key(*name) || !decision.terms.contains_key(*name);
+        let is_known = |name: &&str| known.contains_key(name) || !decision.terms.contains_key(name);
         if !kind.is_mistakable(&known) || !kind.identity.iter().all(is_known) {
             return Vec::new();
         }
