@@ -139,7 +139,13 @@ impl<K: Borrow<str>, Q: Into<K>, V> Extend<(Q, V)> for SmallMap<K, V> {
 
 impl<K: Ord, Q: Into<K>, V> FromIterator<(Q, V)> for SmallMap<K, V> {
     fn from_iter<I: IntoIterator<Item = (Q, V)>>(entries: I) -> Self {
-        let mut all: Vec<(K, V)> = entries.into_iter().map(|(key, value)| (key.into(), value)).collect();
+        Self::sorting(entries.into_iter().map(|(key, value)| (key.into(), value)).collect())
+    }
+}
+
+impl<K: Ord, V> SmallMap<K, V> {
+    /// Apart from `from_iter`, or each type of iterator would get a sort of its own.
+    fn sorting(mut all: Vec<(K, V)>) -> Self {
         all.sort_by(|(one, _), (other, _)| one.cmp(other));
         // A key's last value counts.
         all.dedup_by(|later, kept| {
