@@ -25,7 +25,7 @@ pub use serde_json::{Value as Json, json};
 pub use service::{Agent, Api, Microversion};
 pub use small_map::SmallMap;
 
-/// A field's name. It takes no allocation of its own.
+/// Text that is mostly short, such as a field's name, and then takes no allocation of its own.
 pub type Name = compact_str::CompactString;
 
 /// Known values by field name.

@@ -51,7 +51,8 @@ pub struct Promise {
 
 impl Promise {
     fn of(plan: &Plan, session: &Session) -> Self {
-        let digests = plan.changes.iter().map(|(address, change)| (address.clone(), change.digest.clone())).collect();
+        let digests =
+            plan.changes.iter().map(|(address, change)| (address.clone(), change.digest.to_string())).collect();
         Self { cloud_id: session.hands.cloud.caller.cloud_id.clone(), digests }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Address, Field, Fields, Json, KindRef, Object,
+    Address, Field, Fields, Json, KindRef, Name, Object,
     field::{Compare, Mode},
     items,
     message::{Item, Operation},
@@ -194,7 +194,11 @@ impl<'p> Prepared<'p> {
     pub fn intent(&self, now: u64, key: &FingerprintKey) -> Option<Record> {
         let Work::Create { entry, .. } = &self.step.work else { return None };
         let intent = Intent { identity: entry.kind.identity_of(&self.fields), mark: self.mark.clone(), sent_at: now };
-        Some(Record::Put(Entry { tie: Tie::Intent(intent), digest: String::new(), ..self.completed(entry, None, key) }))
+        Some(Record::Put(Entry {
+            tie: Tie::Intent(intent),
+            digest: Name::default(),
+            ..self.completed(entry, None, key)
+        }))
     }
 
     /// What to record once the object has an ID.

@@ -78,7 +78,7 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retiring: bool,
     /// Of the declaration that the object last converged to; empty while it has not.
-    pub digest: String,
+    pub digest: Name,
 }
 
 /// How an entry finds its object.

@@ -59,7 +59,7 @@ impl Change {
             drifted_from: None,
             data_loss: None,
             blockers: Vec::new(),
-            digest: digest(&(action, seen)),
+            digest: digest(&(action, seen)).into(),
         }
     }
 }
@@ -108,7 +108,7 @@ fn of_decision(view: &View<'_>, decision: &Decision<'_>) -> Option<Change> {
     let change = Change::new(kind, action, object);
     let inputs = decision.terms.iter().filter(|(_, term)| !term.is_secret()).collect_vec();
     let digest = digest(&(&change.digest, inputs, fields.iter().map(|field| field.name).collect_vec()));
-    Some(Change { fields, moved_from, digest, ..change })
+    Some(Change { fields, moved_from, digest: digest.into(), ..change })
 }
 
 fn of_removal(view: &View<'_>, removal: &Removal<'_>) -> Change {

@@ -136,13 +136,13 @@ pub struct Change {
     /// Objects that are not ours and that the delete would take or strand.
     pub blockers: Vec<String>,
     /// Of everything that it was planned from, to tell whether a saved plan still holds.
-    pub digest: String,
+    pub digest: Name,
 }
 
 pub struct FieldChange {
     pub name: &'static str,
-    pub before: Option<Shown>,
-    pub after: Option<Shown>,
+    pub before: Option<Box<Shown>>,
+    pub after: Option<Box<Shown>>,
     pub forces_replacement: bool,
 }
 
@@ -150,7 +150,7 @@ pub struct FieldChange {
 pub struct Shown {
     pub value: stackfleet_schemas::Json,
     /// With names in place of IDs.
-    pub text: String,
+    pub text: Name,
 }
 
 pub struct Drift {

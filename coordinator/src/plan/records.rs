@@ -89,7 +89,7 @@ impl<'a> Recorder<'_, 'a> {
             protect: resource.controls.protect,
             stillborn: false,
             retiring: false,
-            digest: digest(self.decisions, resource),
+            digest: digest(self.decisions, resource).into(),
         }
     }
 
@@ -115,7 +115,7 @@ impl<'a> Recorder<'_, 'a> {
 
     /// Until an update succeeds, what was declared before is still ours to take back.
     fn pending(&self, decision: &Decision<'_>) -> Entry {
-        let mut pending = Entry { digest: String::new(), ..self.converged(decision) };
+        let mut pending = Entry { digest: Name::default(), ..self.converged(decision) };
         let Some(before) = decision.entry else { return pending };
         pending.declared = pending.declared.iter().chain(&before.declared).sorted().dedup().cloned().collect();
         pending.stillborn = before.stillborn && !before.is_abandoned();

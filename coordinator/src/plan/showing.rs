@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use stackfleet_schemas::{
-    Field, Json, KindRef, Object,
+    Field, Json, KindRef, Name, Object,
     field::{Compare, Fallback},
     plain,
     types::Type,
@@ -29,8 +29,13 @@ pub fn summarize(view: &View<'_>, kind: KindRef, region: &str, object: &Object) 
 }
 
 impl Shown {
-    pub fn words(words: &str) -> Self {
-        Self { value: words.into(), text: words.to_owned() }
+    /// Boxed, since most changes have only one of their two sides.
+    pub fn new(value: Json, text: impl Into<Name>) -> Box<Self> {
+        Box::new(Self { value, text: text.into() })
+    }
+
+    pub fn words(words: &str) -> Box<Self> {
+        Self::new(words.into(), words)
     }
 }
 
@@ -44,24 +49,19 @@ impl Showing<'_, '_> {
         field.ty.map_targets(value, &|kind, id| Some(self.view.name(kind, self.region, id)))
     }
 
-    pub fn value(&self, field: &Field, value: &Json) -> Shown {
-        Shown { value: value.clone(), text: self.named(field, value).to_string() }
+    pub fn value(&self, field: &Field, value: &Json) -> Box<Shown> {
+        Shown::new(value.clone(), self.named(field, value).to_string())
     }
 
-    pub fn term(&self, field: &Field, term: &Term) -> Shown {
+    pub fn term(&self, field: &Field, term: &Term) -> Box<Shown> {
         match term {
             Term::Secret(_) => Shown::words("(secret)"),
-            Term::Known(Json::Null) if field.default == Fallback::Service => {
-                Shown { value: Json::Null, text: "(default)".to_owned() }
-            }
+            Term::Known(Json::Null) if field.default == Fallback::Service => Shown::new(Json::Null, "(default)"),
             Term::Known(value) => self.value(field, value),
-            Term::Attribute(..) | Term::Call(..) => {
-                Shown { value: LATER.into(), text: plain(&self.outline(term, true)) }
+            Term::Attribute(..) | Term::Call(..) => Shown::new(LATER.into(), plain(&self.outline(term, true))),
+            Term::List(_) | Term::Map(_) => {
+                Shown::new(self.outline(term, false), self.named(field, &self.outline(term, true)).to_string())
             }
-            Term::List(_) | Term::Map(_) => Shown {
-                value: self.outline(term, false),
-                text: self.named(field, &self.outline(term, true)).to_string(),
-            },
         }
     }
 

@@ -144,7 +144,7 @@ impl Outcome<'_> {
 
 impl Difference {
     fn of(field: &FieldChange) -> Self {
-        let [before, after] = [&field.before, &field.after].map(|side| side.as_ref().map(text::shortened));
+        let [before, after] = [&field.before, &field.after].map(|side| side.as_deref().map(text::shortened));
         Self { name: field.name.to_owned(), before, after, replaces: field.forces_replacement }
     }
 }

@@ -27,7 +27,7 @@ impl Outcome<'_> {
     }
 
     pub(super) fn change(&self, address: &Address, change: &Change) -> Json {
-        let side = |pick: fn(&FieldChange) -> &Option<Shown>| -> Json {
+        let side = |pick: fn(&FieldChange) -> &Option<Box<Shown>>| -> Json {
             change.fields.iter().filter_map(|field| Some((field.name, pick(field).as_ref()?.value.clone()))).collect()
         };
         let mut document = json!({

@@ -17,7 +17,7 @@ fn address(name: &str) -> Address {
 
 fn plan(action: Action, names: impl IntoIterator<Item = String>) -> Plan {
     let change = |name: String| {
-        let shown = Some(Shown { value: json!(name), text: name.clone() });
+        let shown = Some(Shown::new(json!(name), name.clone()));
         let change = Change {
             kind: kinds::named("network").unwrap(),
             action,
@@ -27,7 +27,7 @@ fn plan(action: Action, names: impl IntoIterator<Item = String>) -> Plan {
             drifted_from: None,
             data_loss: (action == Action::Delete).then(|| "it holds data".to_owned()),
             blockers: Vec::new(),
-            digest: String::new(),
+            digest: String::new().into(),
         };
         (address(&name), change)
     };

@@ -211,6 +211,6 @@ pub(super) fn shortened(shown: &Shown) -> String {
 }
 
 pub(super) fn field_line(field: &FieldChange) -> String {
-    let values = field.before.iter().chain(&field.after).map(shortened).join(" -> ");
+    let values = field.before.iter().chain(&field.after).map(|side| shortened(side)).join(" -> ");
     format!("{}: {values}{}", field.name, if field.forces_replacement { "  (cannot change in place)" } else { "" })
 }

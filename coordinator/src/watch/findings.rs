@@ -59,7 +59,7 @@ fn shortened(text: &str) -> String {
 }
 
 fn of_change(change: &Change, hold: Option<&Hold>) -> Finding {
-    let text = |side: &Option<Shown>| side.as_ref().map(|shown| shortened(&shown.text));
+    let text = |side: &Option<Box<Shown>>| side.as_ref().map(|shown| shortened(&shown.text));
     let difference =
         |field: &FieldChange| (field.name, Difference { found: text(&field.before), declared: text(&field.after) });
     Finding {
