@@ -29,9 +29,9 @@ mod variables;
 use std::{
     cell::{Cell, RefCell},
     collections::{BTreeMap, BTreeSet, HashMap},
+    panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
     rc::Rc,
-    thread,
 };
 
 use anyhow::anyhow;
@@ -83,11 +83,9 @@ struct Run {
 }
 
 pub fn load(path: &Path, origin: Origin, variables: &Variables, facts: &Facts) -> anyhow::Result<Config> {
-    thread::scope(|scope| {
-        let reader =
-            thread::Builder::new().stack_size(STACK).spawn_scoped(scope, || read(path, origin, variables, facts))?;
-        reader.join().map_err(|_| anyhow!("cannot evaluate the config"))?
-    })
+    // Not on a thread of its own: the rest of the run could not reuse the memory that it frees.
+    let reading = AssertUnwindSafe(|| read(path, origin, variables, facts));
+    stacker::grow(STACK, || catch_unwind(reading)).map_err(|_| anyhow!("cannot evaluate the config"))?
 }
 
 fn read(path: &Path, mut origin: Origin, variables: &Variables, facts: &Facts) -> anyhow::Result<Config> {
