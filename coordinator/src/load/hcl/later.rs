@@ -21,7 +21,8 @@ const LONGEST: usize = 16 << 20;
 pub struct Later {
     /// Safe to use as an operand as it is.
     source: String,
-    awaits: BTreeSet<(Address, String)>,
+    /// In order, each once. A set would take room for eleven, and most have one.
+    awaits: Vec<(Address, String)>,
     is_attribute: bool,
 }
 
@@ -42,7 +43,7 @@ impl Later {
 
     /// The variable of a loop over something that is not known yet.
     pub fn variable(name: &str) -> Value {
-        Value::Later(Rc::new(Self { source: name.to_owned(), awaits: BTreeSet::new(), is_attribute: false }))
+        Value::Later(Rc::new(Self { source: name.to_owned(), awaits: Vec::new(), is_attribute: false }))
     }
 
     pub fn as_attribute(&self) -> Option<(&Address, &str)> {
@@ -53,7 +54,7 @@ impl Later {
         self.source.len()
     }
 
-    pub fn awaited(&self) -> &BTreeSet<(Address, String)> {
+    pub fn awaited(&self) -> &[(Address, String)] {
         &self.awaits
     }
 
@@ -136,7 +137,8 @@ impl Residue {
             "the part of this value that waits for the apply is over {} MiB",
             LONGEST >> 20
         );
-        Ok(Value::Later(Rc::new(Later { source, awaits: self.awaits, is_attribute: false })).marked(self.marks))
+        let later = Later { source, awaits: Vec::from_iter(self.awaits), is_attribute: false };
+        Ok(Value::Later(Rc::new(later)).marked(self.marks))
     }
 }
 

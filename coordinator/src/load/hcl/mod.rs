@@ -216,6 +216,7 @@ impl Run {
         if self.errors.borrow().is_empty() && self.machine.awaits.borrow().is_empty() {
             self.attempt(history::apply(&modules, &mut drafts));
         }
+        modules.iter().for_each(|module| module.forget_all_but_outputs());
         let mut errors = Vec::new();
         let desired = lower::lower(drafts, outputs, folder, &mut errors);
         self.errors.borrow_mut().extend(errors);

@@ -102,6 +102,12 @@ impl Module {
         self.invariants.take();
     }
 
+    /// Makes room for lowering, which reads only the outputs of a module that a value holds whole.
+    pub fn forget_all_but_outputs(&self) {
+        self.values.borrow_mut().retain(|path, _| path[0] == "output");
+        self.invariants.take();
+    }
+
     fn address_of(&self, path: &[String]) -> Address {
         self.address.parts().iter().cloned().chain(path.iter().map(|part| part.as_str().into())).collect()
     }

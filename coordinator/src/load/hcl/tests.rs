@@ -167,9 +167,11 @@ fn modules_nest_repeat_and_move() {
           from = module.old
           to   = module.m["a"]
         }
-        output "o" { value = values(module.m)[*].name }"#;
+        output "o" { value = values(module.m)[*].name }
+        output "whole" { value = module.m["a"] }"#;
     let config = load_files(&[("main.tf", main), ("child/main.tf", child), ("child/word", "net\n")], &[]).unwrap();
     assert_eq!(output(&config, "o"), json!(["a-net", "b-net"]));
+    assert_eq!(output(&config, "whole"), json!({"name": "a-net"}));
     assert_eq!(resource(&config, "null_resource.last").needs().count(), 2);
     let moved = &resource(&config, &format!("module.m.a.{N}")).controls;
     assert_eq!(moved.region.as_deref(), Some("Far"));
