@@ -72,7 +72,8 @@ def test_per_type_volume_quotas_never_show_a_false_diff(stack, cloud, proxy):
 def test_many_network_quotas_come_from_one_list_and_the_defaults(stack, cloud, proxy):
     projects = [cloud.create("keystone", "project", name=f"p{number}")["id"] for number in range(9)]
     wanted = [limits(cloud, "network_quota", projects[0])["port"], *range(71, 79)]
-    plan = stack.plan({"projects": {f"p{n}": {"existing": True, "network_quota": {"port": wanted[n]}} for n in range(9)}})
+    declared = {f"p{n}": {"existing": True, "network_quota": {"port": wanted[n]}} for n in range(9)}
+    plan = stack.plan({"projects": declared})
     assert plan.counts == {"adopt": 1, "update": 8}
     stack.apply()
     assert [limits(cloud, "network_quota", project)["port"] for project in projects] == wanted
