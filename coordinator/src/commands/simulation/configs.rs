@@ -269,9 +269,12 @@ impl Author<'_> {
                 (*throw.pick(name, &declared.map(|it| it.key.as_str()).chain(native).collect_vec())?).into()
             }
             Type::List(item) | Type::Set(item) => {
+                // Records must differ in what they claim, such as a port's MAC address.
+                let claim = kind.claims.iter().find_map(|claim| claim.path.strip_prefix(field)?.strip_prefix('/'));
+                let claimed = |each: &Json| claim.and_then(|key| each.get(key)).unwrap_or(each).clone();
                 let elements = (0..throw.roll(name, 3))
                     .filter_map(|at| self.value((kind, field), item, slot, &format!("{name} {at}")));
-                let elements: Json = elements.unique().collect();
+                let elements: Json = elements.unique_by(claimed).collect();
                 if matches!(ty, Type::List(_)) { json!({ORDERED: elements}) } else { elements }
             }
             Type::Map(item) => {
